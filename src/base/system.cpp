@@ -1,0 +1,69 @@
+#include "base/system.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <fstream>
+
+#include "base/arithmetic.h"
+
+namespace conrod {
+namespace {
+
+/// The cores that the cgroup's quota pays for, in version 2 or version 1.
+std::optional<int64_t> quota_cores() {
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return ceil_div(quota, period);
+}
+
+}  // namespace
+
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+int usable_cores() {
+  cpu_set_t allowed;
+  const int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                            ? CPU_COUNT(&allowed)
+                            : sysconf(_SC_NPROCESSORS_ONLN);
+  return static_cast<int>(std::max<int64_t>(1, std::min(cores, quota_cores().value_or(cores))));
+}
+
+int64_t peak_resident_bytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return int64_t{usage.ru_maxrss} * 1024;
+}
+
+int process_id() { return getpid(); }
+
+double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+std::optional<SharedLibrary> SharedLibrary::open(const std::vector<std::string>& names) {
+  for (const int mode : {RTLD_LAZY | RTLD_NOLOAD, RTLD_LAZY}) {
+    for (const std::string& name : names) {
+      if (void* handle = dlopen(name.c_str(), mode)) return SharedLibrary(handle);
+    }
+  }
+  return std::nullopt;
+}
+
+void* SharedLibrary::find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+}  // namespace conrod

@@ -1,0 +1,159 @@
+#include "base/thread_pool.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <thread>
+#include <vector>
+
+#include "base/arithmetic.h"
+#include "base/system.h"
+
+namespace conrod {
+namespace {
+
+using Task = FunctionRef<void(int64_t, int)>;
+
+/// Rises in a forked child, where the parent's threads do not exist.
+std::atomic<int>& fork_depth() {
+  static std::atomic<int> depth = 0;
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++depth; });
+  return depth;
+}
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// Waits for `value` to change: by spinning for about a millisecond, and then asleep.
+void await_change(const std::atomic<uint32_t>& value, uint32_t old) {
+  constexpr int kSpins = 1 << 15;
+  for (int spin = 0; spin < kSpins; ++spin) {
+    if (value.load(std::memory_order_acquire) != old) return;
+    relax();
+  }
+  value.wait(old, std::memory_order_acquire);
+}
+
+}  // namespace
+
+class ThreadPool::Crew {
+ public:
+  explicit Crew(int size) {
+    for (int worker = 1; worker < size; ++worker) {
+      threads_.emplace_back([this, worker] { serve(worker); });
+    }
+  }
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+
+  ~Crew() {
+    stopping_ = true;
+    announce();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  bool inherited() const { return fork_depth_ != fork_depth(); }
+
+  /// False, with nothing done, if the crew cannot take the job.
+  bool try_run(int64_t count, Task task) {
+    if (inherited() || busy_.exchange(true, std::memory_order_acquire)) return false;
+    task_ = &task;
+    count_ = count;
+    next_.store(0, std::memory_order_relaxed);
+    attendance_.store(kOpen, std::memory_order_release);
+    announce();
+    work(0);
+    // Only those who joined are waited for, so a sleeping or descheduled thread delays nothing.
+    for (uint32_t left = attendance_.fetch_and(~kOpen) & ~kOpen; left != 0; left = attendance_) {
+      await_change(attendance_, left);
+    }
+    const std::exception_ptr error = std::exchange(error_, nullptr);
+    failed_ = false;
+    busy_.store(false, std::memory_order_release);
+    if (error) std::rethrow_exception(error);
+    return true;
+  }
+
+ private:
+  static constexpr uint32_t kOpen = 1U << 31U;
+
+  void announce() {
+    ++job_;
+    job_.notify_all();
+  }
+
+  bool join_job() {
+    uint32_t seen = attendance_;
+    while ((seen & kOpen) != 0) {
+      if (attendance_.compare_exchange_weak(seen, seen + 1)) return true;
+    }
+    return false;
+  }
+
+  void serve(int worker) {
+    for (uint32_t job = 0;;) {
+      await_change(job_, job);
+      job = job_;
+      if (stopping_) return;
+      if (!join_job()) continue;
+      work(worker);
+      if (--attendance_ == 0) attendance_.notify_one();
+    }
+  }
+
+  void work(int worker) {
+    try {
+      for (int64_t index = next_++; index < count_; index = next_++) (*task_)(index, worker);
+    } catch (...) {
+      next_ = count_;
+      if (!failed_.exchange(true)) error_ = std::current_exception();
+    }
+  }
+
+  const int fork_depth_ = fork_depth();
+  std::vector<std::thread> threads_;
+  const Task* task_ = nullptr;
+  int64_t count_ = 0;
+  std::exception_ptr error_;
+  std::atomic<bool> busy_ = false;
+  std::atomic<bool> failed_ = false;
+  std::atomic<bool> stopping_ = false;
+  alignas(64) std::atomic<uint32_t> job_ = 0;
+  /// The threads at work on the job, and `kOpen` while more may join.
+  alignas(64) std::atomic<uint32_t> attendance_ = 0;
+  alignas(64) std::atomic<int64_t> next_ = 0;
+};
+
+ThreadPool::ThreadPool(int threads)
+    : size_(std::max(threads, 1)), crew_(std::make_unique<Crew>(size_)) {}
+
+ThreadPool::~ThreadPool() {
+  // Threads that exist only in the parent process cannot be joined.
+  if (crew_->inherited()) static_cast<void>(crew_.release());
+}
+
+ThreadPool& ThreadPool::shared() {
+  static auto* pool = new ThreadPool(usable_cores());  // never joined: exit must not wait
+  return *pool;
+}
+
+void ThreadPool::for_each(int64_t count, Task task) {
+  if (count > 1 && size_ > 1 && crew_->try_run(count, task)) return;
+  for (int64_t index = 0; index < count; ++index) task(index, 0);
+}
+
+void ThreadPool::for_ranges(int64_t count, int64_t grain,
+                            FunctionRef<void(int64_t, int64_t)> task) {
+  const int64_t step = std::max({int64_t{1}, grain, ceil_div(count, int64_t{4} * size_)});
+  for_each(ceil_div(count, step),
+           [&](int64_t i, int) { task(i * step, std::min(count, (i + 1) * step)); });
+}
+
+}  // namespace conrod

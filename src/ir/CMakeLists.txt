@@ -1,0 +1,1 @@
+conrod_layer(ir USES base)

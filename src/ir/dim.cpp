@@ -1,0 +1,463 @@
+#include "ir/dim.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "base/arithmetic.h"
+#include "base/bytes.h"
+
+namespace conrod::ir {
+namespace {
+
+// Interval arithmetic, in which the two extreme integers are infinite.
+
+bool is_infinite(int64_t x) { return x == INT64_MIN || x == INT64_MAX; }
+
+int64_t saturating_mul(int64_t a, int64_t b) {
+  if (a == 0 || b == 0) return 0;
+  int64_t product = 0;
+  if (!is_infinite(a) && !is_infinite(b) && !__builtin_mul_overflow(a, b, &product)) return product;
+  return (a < 0) == (b < 0) ? INT64_MAX : INT64_MIN;
+}
+
+int64_t add_bounds(int64_t a, int64_t b, int64_t unbounded) {
+  if (a == unbounded || b == unbounded) return unbounded;
+  int64_t sum = 0;
+  if (!__builtin_add_overflow(a, b, &sum)) return sum;
+  return a < 0 ? INT64_MIN : INT64_MAX;
+}
+
+Interval operator+(Interval a, Interval b) {
+  return {add_bounds(a.low, b.low, INT64_MIN), add_bounds(a.high, b.high, INT64_MAX)};
+}
+
+Interval operator*(Interval a, Interval b) {
+  const auto [low, high] =
+      std::minmax({saturating_mul(a.low, b.low), saturating_mul(a.low, b.high),
+                   saturating_mul(a.high, b.low), saturating_mul(a.high, b.high)});
+  return {low, high};
+}
+
+Interval quotient_bounds(Interval a, Interval b) {
+  if (b.low < 0) return {};
+  if (b.low != b.high) return {std::min<int64_t>(a.low, 0), std::max<int64_t>(a.high, 0)};
+  const auto divide = [&](int64_t x) { return is_infinite(x) ? x : floor_div(x, b.low); };
+  return {divide(a.low), divide(a.high)};
+}
+
+int64_t safe_gcd(int64_t a, int64_t b) {
+  return a == INT64_MIN || b == INT64_MIN ? 1 : std::gcd(a, b);
+}
+
+}  // namespace
+
+struct Dim::Atom {
+  enum class Kind : uint8_t { Symbol, Quotient, Min, Max, Broadcast };
+  Kind kind;
+  std::string name;
+  Dim a;
+  Dim b;
+  Interval bounds;
+  /// The digest of its structure. Atoms are ordered and compared by it, in constant time.
+  std::string key;
+};
+
+struct Dim::Term {
+  int64_t coefficient;
+  std::vector<std::shared_ptr<const Atom>> factors;
+};
+
+struct Dim::Algebra {
+  using Kind = Atom::Kind;
+  using Factor = std::shared_ptr<const Atom>;
+  using Terms = std::vector<Term>;
+
+  static bool precedes(const Factor& a, const Factor& b) { return a->key < b->key; }
+  static bool same_factors(const Term& a, const Term& b) {
+    return std::ranges::equal(a.factors, b.factors,
+                              [](const Factor& x, const Factor& y) { return x->key == y->key; });
+  }
+
+  static const Terms& terms(const Dim& dim) {
+    static const Terms none;
+    return dim.terms_ ? *dim.terms_ : none;
+  }
+
+  /// The terms, and the constant as one with no factors.
+  static Terms all_terms(const Dim& dim) {
+    Terms all = terms(dim);
+    if (dim.constant_ != 0) all.push_back({dim.constant_, {}});
+    return all;
+  }
+
+  static Dim sum(Terms terms) {
+    std::ranges::sort(terms, [](const Term& a, const Term& b) {
+      return std::ranges::lexicographical_compare(a.factors, b.factors, precedes);
+    });
+    Dim result;
+    Terms merged;
+    for (Term& term : terms) {
+      if (term.factors.empty()) {
+        result.constant_ = checked_add(result.constant_, term.coefficient);
+      } else if (!merged.empty() && same_factors(merged.back(), term)) {
+        merged.back().coefficient = checked_add(merged.back().coefficient, term.coefficient);
+      } else {
+        merged.push_back(std::move(term));
+      }
+    }
+    std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
+    if (!merged.empty()) result.terms_ = std::make_shared<const Terms>(std::move(merged));
+    return result;
+  }
+
+  static std::string key(const Dim& dim) {
+    std::string text = std::to_string(dim.constant_);
+    for (const Term& term : terms(dim)) {
+      text += fmt::format("+{}", term.coefficient);
+      for (const Factor& factor : term.factors) text += "*" + factor->key;
+    }
+    return text;
+  }
+
+  static Dim from(Atom atom) {
+    if (atom.bounds.low == atom.bounds.high) return atom.bounds.low;
+    return sum({{1, {std::make_shared<const Atom>(std::move(atom))}}});
+  }
+
+  static Dim combine(Kind kind, Dim a, Dim b, Interval bounds) {
+    std::array keys = {key(a), key(b)};
+    if (kind != Kind::Quotient && keys[1] < keys[0]) {
+      std::swap(a, b);
+      std::swap(keys[0], keys[1]);
+    }
+    std::string identity = digest(fmt::format("{} {} {}", int(kind), keys[0], keys[1]));
+    return from({kind, "", std::move(a), std::move(b), bounds, std::move(identity)});
+  }
+
+  /// The atom that `dim` is, give or take a constant, if it is of this kind.
+  static const Atom* shifted_atom(const Dim& dim, Kind kind) {
+    if (terms(dim).size() != 1) return nullptr;
+    const Term& term = terms(dim)[0];
+    const bool lone = term.coefficient == 1 && term.factors.size() == 1;
+    return lone && term.factors[0]->kind == kind ? term.factors[0].get() : nullptr;
+  }
+
+  static const Atom* atom(const Dim& dim, Kind kind) {
+    return dim.constant_ == 0 ? shifted_atom(dim, kind) : nullptr;
+  }
+
+  static Dim divide_by_constant(const Dim& a, int64_t divisor) {
+    Terms whole = {{floor_div(a.constant_, divisor), {}}};
+    Terms parts = {{a.constant_ - whole[0].coefficient * divisor, {}}};
+    int64_t common = divisor;
+    for (const Term& term : terms(a)) {
+      if (term.coefficient % divisor == 0) {
+        whole.push_back({term.coefficient / divisor, term.factors});
+      } else {
+        parts.push_back(term);
+        common = safe_gcd(common, term.coefficient);
+      }
+    }
+    for (Term& term : parts) term.coefficient = floor_div(term.coefficient, common);
+    divisor /= common;
+    const Dim rest = sum(std::move(parts));
+    // (x/c + k)/d is (x + k*c)/(c*d), which keeps a chain of strided layers shallow.
+    const Atom* inner = shifted_atom(rest, Kind::Quotient);
+    if (inner != nullptr && inner->b.is_constant() && inner->b.constant_ < kMaxSize / divisor) {
+      return sum(std::move(whole)) + (inner->a + inner->b * rest.constant_) / (inner->b * divisor);
+    }
+    const Interval bounds = quotient_bounds(rest.bounds(), {divisor, divisor});
+    return sum(std::move(whole)) + combine(Kind::Quotient, rest, divisor, bounds);
+  }
+
+  static std::optional<Term> divide_term(const Term& term, const Term& divisor) {
+    if (term.coefficient == INT64_MIN || term.coefficient % divisor.coefficient != 0 ||
+        !std::ranges::includes(term.factors, divisor.factors, precedes)) {
+      return std::nullopt;
+    }
+    Term quotient{term.coefficient / divisor.coefficient, {}};
+    std::ranges::set_difference(term.factors, divisor.factors, std::back_inserter(quotient.factors),
+                                precedes);
+    return quotient;
+  }
+
+  /// Long division of polynomials, if it leaves nothing over.
+  static std::optional<Dim> divide_exactly(Dim a, const Dim& b) {
+    const auto leading = [](const Dim& dim) {
+      return std::ranges::max(all_terms(dim), {}, [](const Term& t) { return t.factors.size(); });
+    };
+    constexpr int kMostSteps = 64;
+    Dim quotient;
+    for (int step = 0; step < kMostSteps && a != 0; ++step) {
+      const std::optional<Term> part = divide_term(leading(a), leading(b));
+      if (!part) return std::nullopt;
+      quotient = quotient + sum({*part});
+      a = a - sum({*part}) * b;
+    }
+    return a == 0 ? std::optional(quotient) : std::nullopt;
+  }
+
+  /// Cancels the symbols that a one-term divisor shares with every term of `a`.
+  static std::optional<Dim> cancel(const Dim& a, const Dim& b) {
+    if (b.constant_ != 0 || terms(b).size() != 1) return std::nullopt;
+    const Term& divisor = terms(b)[0];
+    const std::optional<Dim> rest = divide_exactly(a, sum({{1, divisor.factors}}));
+    return rest ? std::optional(*rest / divisor.coefficient) : std::nullopt;
+  }
+
+  template <class OfSymbol>
+  static Dim fold(const Dim& dim, const OfSymbol& of_symbol) {
+    Dim total = dim.constant_;
+    for (const Term& term : terms(dim)) {
+      Dim part = term.coefficient;
+      for (const Factor& factor : term.factors) part = part * fold_atom(*factor, of_symbol);
+      total = total + part;
+    }
+    return total;
+  }
+
+  template <class OfSymbol>
+  static Dim fold_atom(const Atom& atom, const OfSymbol& of_symbol) {
+    if (atom.kind == Kind::Symbol) return of_symbol(atom);
+    const Dim a = fold(atom.a, of_symbol);
+    const Dim b = fold(atom.b, of_symbol);
+    switch (atom.kind) {
+      case Kind::Quotient: return a / b;
+      case Kind::Min: return min(a, b);
+      case Kind::Max: return max(a, b);
+      default: return broadcast(a, b);
+    }
+  }
+
+  static std::string text(const Atom& atom) {
+    const auto operand = [](const Dim& dim) {
+      const bool plain = dim.is_constant() || dim.symbol_name() != nullptr;
+      return plain ? to_string(dim) : fmt::format("({})", dim);
+    };
+    switch (atom.kind) {
+      case Kind::Symbol: return printable(atom.name);
+      case Kind::Quotient: return fmt::format("({}/{})", operand(atom.a), operand(atom.b));
+      case Kind::Min: return fmt::format("min({},{})", atom.a, atom.b);
+      case Kind::Max: return fmt::format("max({},{})", atom.a, atom.b);
+      default: return fmt::format("broadcast({},{})", atom.a, atom.b);
+    }
+  }
+
+  /// `a <= b`, looking into minima and maxima for `depth` levels.
+  static bool at_most(const Dim& a, const Dim& b, int depth) {
+    if (a.is_constant() && b.is_constant()) return a.constant_ <= b.constant_;
+    const Interval x = a.bounds();
+    const Interval y = b.bounds();
+    if ((x.high <= y.low && x.high != INT64_MAX) || b == INT64_MAX || a == INT64_MIN) return true;
+    const auto huge = [](const Dim& d) { return d.constant_ > kHuge || d.constant_ < -kHuge; };
+    if (huge(a) || huge(b)) return false;
+    if ((b - a).bounds().low >= 0) return true;
+    if (depth == 0) return false;
+    const auto below = [&](const Dim& side) { return at_most(side + a.constant_, b, depth - 1); };
+    const auto above = [&](const Dim& side) { return at_most(a, side + b.constant_, depth - 1); };
+    const Atom* atom = nullptr;
+    return ((atom = shifted_atom(a, Kind::Min)) && (below(atom->a) || below(atom->b))) ||
+           ((atom = shifted_atom(a, Kind::Max)) && below(atom->a) && below(atom->b)) ||
+           ((atom = shifted_atom(b, Kind::Max)) && (above(atom->a) || above(atom->b))) ||
+           ((atom = shifted_atom(b, Kind::Min)) && above(atom->a) && above(atom->b));
+  }
+
+  static bool absorbs(const Dim& wide, const Dim& part) {
+    const Atom* inner = atom(wide, Kind::Broadcast);
+    return wide == part ||
+           (inner != nullptr && (absorbs(inner->a, part) || absorbs(inner->b, part)));
+  }
+
+  static constexpr int64_t kHuge = int64_t{1} << 61;
+};
+
+Dim Dim::symbol(std::string name, Interval bounds) {
+  std::string key = " " + name;
+  return Algebra::from({Atom::Kind::Symbol, std::move(name), 0, 0, bounds, std::move(key)});
+}
+
+int64_t Dim::value() const {
+  CONROD_CHECK(is_constant(), "the size {} is not known until the model runs", *this);
+  return constant_;
+}
+
+const std::string* Dim::symbol_name() const {
+  const Atom* atom = Algebra::atom(*this, Atom::Kind::Symbol);
+  return atom != nullptr ? &atom->name : nullptr;
+}
+
+Interval Dim::bounds() const {
+  Interval total = {constant_, constant_};
+  for (const Term& term : Algebra::terms(*this)) {
+    Interval part = {term.coefficient, term.coefficient};
+    for (const auto& factor : term.factors) part = part * factor->bounds;
+    total = total + part;
+  }
+  return total;
+}
+
+int64_t Dim::known_divisor() const {
+  int64_t divisor = safe_gcd(constant_, 0);
+  for (const Term& term : Algebra::terms(*this)) divisor = safe_gcd(divisor, term.coefficient);
+  return divisor;
+}
+
+void Dim::collect_symbols(Symbols& symbols) const {
+  for (const Term& term : Algebra::terms(*this)) {
+    for (const auto& factor : term.factors) {
+      if (factor->kind == Atom::Kind::Symbol) symbols.insert(factor->name);
+      factor->a.collect_symbols(symbols);
+      factor->b.collect_symbols(symbols);
+    }
+  }
+}
+
+int64_t Dim::evaluate(const Binding& binding) const {
+  const auto of_symbol = [&](const Atom& symbol) {
+    const auto found = binding.find(symbol.name);
+    CONROD_CHECK(found != binding.end(), "the size {} is not known", in_quotes(symbol.name));
+    return Dim(found->second);
+  };
+  return is_constant() ? constant_ : Algebra::fold(*this, of_symbol).constant_;
+}
+
+Dim Dim::substitute(const Substitution& substitution) const {
+  if (is_constant() || substitution.empty()) return *this;
+  return Algebra::fold(*this, [&](const Atom& symbol) {
+    const auto found = substitution.find(symbol.name);
+    return found != substitution.end() ? found->second : Algebra::from(symbol);
+  });
+}
+
+Dim operator+(const Dim& a, const Dim& b) {
+  if (a.is_constant() || b.is_constant()) {
+    Dim sum = a.is_constant() ? b : a;
+    sum.constant_ = checked_add(a.constant_, b.constant_);
+    return sum;
+  }
+  auto terms = Dim::Algebra::all_terms(a);
+  for (Dim::Term& term : Dim::Algebra::all_terms(b)) terms.push_back(std::move(term));
+  return Dim::Algebra::sum(std::move(terms));
+}
+
+Dim operator*(const Dim& a, const Dim& b) {
+  if (a.is_constant() && b.is_constant()) return checked_mul(a.constant_, b.constant_);
+  if (a == 1 || b == 1) return a == 1 ? b : a;
+  Dim::Algebra::Terms terms;
+  for (const Dim::Term& x : Dim::Algebra::all_terms(a)) {
+    for (const Dim::Term& y : Dim::Algebra::all_terms(b)) {
+      terms.push_back({checked_mul(x.coefficient, y.coefficient), {}});
+      std::ranges::merge(x.factors, y.factors, std::back_inserter(terms.back().factors),
+                         Dim::Algebra::precedes);
+    }
+  }
+  return Dim::Algebra::sum(std::move(terms));
+}
+
+Dim operator/(const Dim& a, const Dim& b) {
+  if (a == 0 || b == 0) return 0;
+  if (b == 1 || b == -1) return a * b;
+  if (a.is_constant() && b.is_constant()) return floor_div(a.constant_, b.constant_);
+  if (b.is_constant())
+    return b.constant_ < 0 ? -a / -b : Dim::Algebra::divide_by_constant(a, b.constant_);
+  // Cancelling is right wherever the divisor is not 0, and there any value would do.
+  if (const auto exact = Dim::Algebra::divide_exactly(a, b)) return *exact;
+  if (const auto cancelled = Dim::Algebra::cancel(a, b)) return *cancelled;
+  return Dim::Algebra::combine(Dim::Atom::Kind::Quotient, a, b,
+                               quotient_bounds(a.bounds(), b.bounds()));
+}
+
+Dim min(const Dim& a, const Dim& b) {
+  if (proves_at_most(a, b)) return a;
+  if (proves_at_most(b, a)) return b;
+  const Interval x = a.bounds();
+  const Interval y = b.bounds();
+  return Dim::Algebra::combine(Dim::Atom::Kind::Min, a, b,
+                               {std::min(x.low, y.low), std::min(x.high, y.high)});
+}
+
+Dim max(const Dim& a, const Dim& b) {
+  if (proves_at_most(a, b)) return b;
+  if (proves_at_most(b, a)) return a;
+  const Interval x = a.bounds();
+  const Interval y = b.bounds();
+  return Dim::Algebra::combine(Dim::Atom::Kind::Max, a, b,
+                               {std::max(x.low, y.low), std::max(x.high, y.high)});
+}
+
+Dim broadcast(const Dim& a, const Dim& b) {
+  if (a == 1 || Dim::Algebra::absorbs(b, a)) return b;
+  if (b == 1 || a.is_constant() || Dim::Algebra::absorbs(a, b)) return a;
+  const Interval x = a.bounds();
+  const Interval y = b.bounds();
+  if (b.is_constant() || y.low > 1) return b;
+  if (x.low > 1) return a;
+  return Dim::Algebra::combine(Dim::Atom::Kind::Broadcast, a, b,
+                               {std::min(x.low, y.low), std::max(x.high, y.high)});
+}
+
+bool operator==(const Dim& a, const Dim& b) {
+  if (a.constant_ != b.constant_) return false;
+  return a.terms_ == b.terms_ || std::ranges::equal(Dim::Algebra::terms(a), Dim::Algebra::terms(b),
+                                                    [](const Dim::Term& x, const Dim::Term& y) {
+                                                      return x.coefficient == y.coefficient &&
+                                                             Dim::Algebra::same_factors(x, y);
+                                                    });
+}
+
+std::string to_string(const Dim& dim) {
+  std::string text;
+  for (const Dim::Term& term : Dim::Algebra::all_terms(dim)) {
+    if (!text.empty() && term.coefficient > 0) text += "+";
+    if (term.factors.empty() || (term.coefficient != 1 && term.coefficient != -1)) {
+      text += fmt::format("{}{}", term.coefficient, term.factors.empty() ? "" : "*");
+    } else if (term.coefficient == -1) {
+      text += "-";
+    }
+    text += join(term.factors, "*", [](const auto& factor) { return Dim::Algebra::text(*factor); });
+  }
+  return text.empty() ? "0" : text;
+}
+
+Dim is_less(const Dim& a, const Dim& b) {
+  if (proves_at_most(b, a)) return 0;
+  if (a.bounds().high < b.bounds().low) return 1;
+  return min(max(b - a, 0), 1);
+}
+
+Dim is_equal(const Dim& a, const Dim& b) { return 1 - max(is_less(a, b), is_less(b, a)); }
+
+Dim select(const Dim& condition, const Dim& then, const Dim& otherwise) {
+  if (condition.is_constant()) return condition == 0 ? otherwise : then;
+  return otherwise + condition * (then - otherwise);
+}
+
+bool proves_at_most(const Dim& a, const Dim& b) { return Dim::Algebra::at_most(a, b, 3); }
+
+Dim product(const Dims& dims) {
+  return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies<>());
+}
+
+bool is_static(const Dims& dims) { return std::ranges::all_of(dims, &Dim::is_constant); }
+
+Dims to_dims(const Shape& shape) { return {shape.begin(), shape.end()}; }
+
+Shape evaluate(const Dims& dims, const Binding& binding) {
+  Shape shape;
+  shape.reserve(dims.size());
+  for (const Dim& dim : dims) shape.push_back(dim.evaluate(binding));
+  return shape;
+}
+
+Dims dense_strides(const Dims& shape) {
+  Dims strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis > 1; --axis) {
+    strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
+  }
+  return strides;
+}
+
+std::string to_string(const Dims& dims) { return fmt::format("[{}]", join(dims, ",")); }
+
+}  // namespace conrod::ir

@@ -1,0 +1,131 @@
+#include "ir/graph.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/error.h"
+
+namespace conrod::ir {
+namespace {
+
+void print(const Graph& graph, const std::string& indent, std::string& text) {
+  std::unordered_map<const Node*, size_t> numbers;
+  const auto name = [&](const Value& value) {
+    const size_t number = numbers.at(value.node);
+    return value.node->types.size() == 1 ? fmt::format("%{}", number)
+                                         : fmt::format("%{}.{}", number, value.index);
+  };
+  for (const Node& node : graph.nodes) {
+    const size_t number = numbers.size();
+    numbers.emplace(&node, number);
+    text += fmt::format("{}%{} = {} {}", indent, number, node.op, join(node.inputs, " ", name));
+    if (!node.types.empty()) text += fmt::format(" : {}", join(node.types, ", "));
+    text += "\n";
+    for (const Subgraph& subgraph : node.op.subgraphs()) print(*subgraph, indent + "    ", text);
+  }
+  text += fmt::format("{}return {}\n", indent, join(graph.outputs, " ", name));
+}
+
+}  // namespace
+
+std::string to_string(const Source& source) {
+  return fmt::format("node {}({}, node {} of {})",
+                     source.name.empty() ? "" : in_quotes(source.name) + " ",
+                     printable(source.op_type), source.number, source.graph_size);
+}
+
+void merge_origins(Origins& origins, const Origins& more) {
+  for (const auto& source : more) {
+    if (std::ranges::find(origins, source) == origins.end()) origins.push_back(source);
+  }
+}
+
+void fail_at(const Origins& origins, std::string_view message) {
+  if (origins.empty()) fail("{}", message);
+  fail("{}: {}", *origins.front(), message);
+}
+
+Values Node::outputs() {
+  Values values;
+  for (int index = 0; index < std::ssize(types); ++index) values.push_back(output(index));
+  return values;
+}
+
+Symbols Node::needed_symbols() const {
+  Symbols symbols;
+  op.for_each_dim([&](const Dim& dim) { dim.collect_symbols(symbols); });
+  for (const Subgraph& subgraph : op.subgraphs()) symbols.merge(subgraph->free_symbols());
+  for (const std::string& name : defines) symbols.erase(name);
+  return symbols;
+}
+
+Graph::Graph(const Graph* enclosing)
+    : symbols_made_(enclosing != nullptr ? enclosing->symbols_made_
+                                         : std::make_shared<int64_t>(0)) {}
+
+Dim Graph::fresh_symbol(Interval bounds) const {
+  return Dim::symbol(fmt::format("#{}", ++*symbols_made_), bounds);
+}
+
+bool Graph::is_output(Value value) const {
+  return std::ranges::find(outputs, value) != outputs.end();
+}
+
+int Graph::use_count(Value value) const {
+  auto uses = std::ranges::count(outputs, value);
+  const std::unordered_set<const Node*> users(value.node->users.begin(), value.node->users.end());
+  for (const Node* user : users) uses += std::ranges::count(user->inputs, value);
+  return static_cast<int>(uses);
+}
+
+void Graph::replace_uses(Value old_value, Value new_value) {
+  if (old_value == new_value) return;
+  std::ranges::replace(outputs, old_value, new_value);
+  std::vector<Node*> remaining;
+  for (Node* user : std::exchange(old_value.node->users, {})) {
+    const auto use = std::ranges::find(user->inputs, old_value);
+    if (use == user->inputs.end()) {
+      remaining.push_back(user);
+    } else {
+      *use = new_value;
+      new_value.node->users.push_back(user);
+    }
+  }
+  old_value.node->users.insert(old_value.node->users.end(), remaining.begin(), remaining.end());
+}
+
+void Graph::remove_dead_nodes() {
+  std::unordered_set<const Node*> live;
+  Symbols live_symbols;
+  for (const Value& output : outputs) live.insert(output.node);
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    const bool binds = std::ranges::any_of(
+        node->defines, [&](const std::string& name) { return live_symbols.contains(name); });
+    if (binds || node->op.is<op::Input, op::Require>()) live.insert(&*node);
+    if (!live.contains(&*node)) continue;
+    for (const Value& input : node->inputs) live.insert(input.node);
+    live_symbols.merge(node->needed_symbols());
+  }
+  for (Node& node : nodes) {
+    std::erase_if(node.users, [&](const Node* user) { return !live.contains(user); });
+  }
+  nodes.remove_if([&](const Node& node) { return !live.contains(&node); });
+}
+
+Symbols Graph::free_symbols() const {
+  Symbols symbols;
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    symbols.merge(node->needed_symbols());
+    for (const std::string& name : node->defines) symbols.erase(name);
+  }
+  return symbols;
+}
+
+std::string to_string(const Graph& graph) {
+  std::string text;
+  print(graph, "", text);
+  return text;
+}
+
+}  // namespace conrod::ir

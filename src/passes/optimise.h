@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/function_ref.h"
+#include "ir/graph.h"
+
+namespace conrod::passes {
+
+/// Applies the rewrites that hold on any device until none applies, in subgraphs too.
+void optimise(ir::Graph& graph);
+
+/// Spells out in simpler operations each composite node, such as Attention, that `runs` refuses.
+void decompose(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs);
+
+}  // namespace conrod::passes
