@@ -8,6 +8,8 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <climits>
+#include <cstdlib>
 #include <system_error>
 
 #include "base/error.h"
@@ -31,6 +33,24 @@ Bytes read_stream(int descriptor, const std::string& path) {
   return Bytes(std::move(content));
 }
 
+/// The file's type, or 0 if there is no such file.
+mode_t type_of(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+bool is_written_in_place(const std::string& path) {
+  const mode_t type = type_of(path);
+  CONROD_CHECK(type != S_IFDIR, "cannot write {}: it is a folder\n  name a file in it",
+               in_quotes(path));
+  return type != 0 && type != S_IFREG;
+}
+
+std::string without_links(const std::string& path) {
+  std::array<char, PATH_MAX> real{};
+  return realpath(path.c_str(), real.data()) != nullptr ? real.data() : path;
+}
+
 }  // namespace
 
 Bytes read_file(const std::string& path) {
@@ -50,19 +70,40 @@ Bytes read_file(const std::string& path) {
           std::shared_ptr<void>(mapped, [size](void* memory) { munmap(memory, size); })};
 }
 
+Bytes snapshot(std::string_view bytes) {
+  const std::shared_ptr<void> memory = allocate(std::ssize(bytes));
+  auto* copy = static_cast<char*>(memory.get());
+  bytes.copy(copy, bytes.size());
+  return {{copy, bytes.size()}, memory};
+}
+
+std::string peek_file(const std::string& path, int64_t size) {
+  if (type_of(path) != S_IFREG) return {};
+  return std::string(read_file(path).view().substr(0, size));
+}
+
 bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
-AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
+bool is_same_file(const std::string& a, const std::string& b) {
+  return file_exists(a) && without_links(a) == without_links(b);
+}
+
+AtomicFile::AtomicFile(std::string path) : path_(std::move(path)), target_(without_links(path_)) {
   static std::atomic<int> serial = 0;
-  temporary_ = fmt::format("{}.{}-{}.part", path_, getpid(), serial++);
-  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  CONROD_CHECK(!path_.empty(), "cannot write a file with an empty name");
+  if (is_written_in_place(path_)) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  } else {
+    temporary_ = fmt::format("{}.{}-{}.part", target_, getpid(), serial++);
+    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  }
   if (descriptor_ < 0) fail_to("write", path_);
 }
 
 AtomicFile::~AtomicFile() {
   if (descriptor_ < 0) return;
   close(descriptor_);
-  unlink(temporary_.c_str());
+  if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
 void AtomicFile::write(std::string_view bytes) {
@@ -76,10 +117,17 @@ void AtomicFile::write(std::string_view bytes) {
 }
 
 void AtomicFile::commit(bool durable) {
-  if (durable && fsync(descriptor_) != 0) fail_to("write", path_);
-  if (rename(temporary_.c_str(), path_.c_str()) != 0) fail_to("write", path_);
+  if (!temporary_.empty()) {
+    if (durable && fsync(descriptor_) != 0) fail_to("write", path_);
+    if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_to("write", path_);
+  }
   close(descriptor_);
   descriptor_ = -1;
+}
+
+void check_writable(const std::string& path) {
+  // Opening a pipe and closing it again would end whatever reads from it.
+  if (!is_written_in_place(path)) const AtomicFile probe(path);
 }
 
 bool make_private_folder(const std::string& path) {

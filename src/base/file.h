@@ -11,9 +11,17 @@ namespace conrod {
 /// A whole file, mapped read-only. A pipe is read into memory instead.
 Bytes read_file(const std::string& path);
 
-bool file_exists(const std::string& path);
+/// A copy that nothing can change, as overwriting a file changes what was mapped from it.
+Bytes snapshot(std::string_view bytes);
 
-/// Writes a file that appears whole on `commit`, or not at all.
+/// Up to `size` bytes from the start of a regular file. Nothing from a pipe, which would lose them.
+std::string peek_file(const std::string& path, int64_t size);
+
+bool file_exists(const std::string& path);
+bool is_same_file(const std::string& a, const std::string& b);
+
+/// Writes a file that appears whole on `commit`, or not at all. A link is followed, and a pipe or a
+/// device is written in place.
 class AtomicFile {
  public:
   explicit AtomicFile(std::string path);
@@ -28,10 +36,15 @@ class AtomicFile {
 
  private:
   std::string path_;
+  std::string target_;
+  /// Empty when it writes in place.
   std::string temporary_;
   int descriptor_ = -1;
   int64_t size_ = 0;
 };
+
+/// Fails as an `AtomicFile` would, before any long work is done for it.
+void check_writable(const std::string& path);
 
 /// Makes the folder and its parents, for this user alone. False if it cannot be made.
 bool make_private_folder(const std::string& path);
