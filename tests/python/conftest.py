@@ -1,0 +1,44 @@
+import functools
+import os
+
+import onnx.parser
+import pytest
+
+import conrod
+
+
+@functools.cache
+def gpu_obstacle():
+    """Why tests cannot run on a GPU, or None."""
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 17]> g (float[1] x) => (float[1] y) { y = Relu(x) }'
+    )
+    try:
+        conrod.build(model, device="cuda")
+    except conrod.Error as error:
+        return str(error).splitlines()[0]
+    return None
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    """Keeps the user's cache out of the tests, unless they chose one."""
+    os.environ.setdefault("CONROD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    if obstacle := gpu_obstacle():
+        pytest.skip(obstacle)
+    return "cuda"
+
+
+@pytest.fixture(scope="session")
+def no_gpu():
+    if not gpu_obstacle():
+        pytest.skip("this machine has a GPU")
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def device(request):
+    return request.getfixturevalue("gpu") if request.param == "cuda" else "cpu"
