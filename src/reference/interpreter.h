@@ -22,6 +22,15 @@ class Interpreter {
   virtual Data run_deferred(const ir::op::Deferred& op, Data inputs);
   /// Called on whatever the interpreter must read. Other values pass through untouched.
   virtual Datum to_host(const Datum& datum) { return datum; }
+
+ private:
+  class Frame;
+
+  Data run_node(const ir::Node& node, Data& inputs, ir::Binding& binding);
+  Data run_loop(const ir::Node& node, Data inputs, const ir::Binding& binding);
+  /// The elements of a tensor of integers or Bools, wherever it lies.
+  Tensor read_integers(const Datum& datum);
+  int64_t read_scalar(const ir::Node& node, const Datum& datum);
 };
 
 }  // namespace conrod::reference

@@ -1,0 +1,1 @@
+conrod_layer(passes USES ir reference)

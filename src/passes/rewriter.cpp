@@ -1,0 +1,165 @@
+#include "passes/rewriter.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "reference/fold.h"
+
+namespace conrod::passes {
+namespace {
+
+/// Whether it costs anything to run.
+bool does_work(const Node& node) {
+  return !node.op.is_view() && !node.op.is<op::Input, op::Constant, op::Sizes, op::Require>();
+}
+
+}  // namespace
+
+Rewriter::Rewriter(ir::Graph& graph) : Builder(graph, reference::fold) {}
+
+bool Rewriter::sweep(Rewrite rewrite) {
+  auto& nodes = graph().nodes;
+  bool changed = false;
+  for (current_ = nodes.begin(); current_ != nodes.end(); ++current_) {
+    if (retired_.contains(&*current_)) continue;
+    before_added_ = current_ == nodes.begin() ? nodes.end() : std::prev(current_);
+    set_position(current_);
+    set_origins(current_->origins);
+    changed |= visit(*current_, rewrite);
+  }
+  graph().remove_dead_nodes();
+  return changed;
+}
+
+bool Rewriter::visit(Node& node, Rewrite rewrite) {
+  if (Node* twin = remember(node)) return replace_all(node, twin->outputs());
+  // Other nodes' types speak of the symbols that a node binds, so it must stay.
+  if (!node.defines.empty() || node.types.empty()) return false;
+  if (const auto folded = reference::fold(*this, node.op, node.inputs, node.types)) {
+    if (replace_all(node, *folded)) return true;
+  }
+  if (node.types.size() != 1) return false;
+  const Value better = rewrite(*this, node.output());
+  return better && replace(node.output(), better);
+}
+
+bool Rewriter::replace_all(Node& node, const Values& values) {
+  bool changed = false;
+  for (int i = 0; i < std::ssize(values); ++i) {
+    if (graph().use_count(node.output(i)) > 0) changed |= replace(node.output(i), values[i]);
+  }
+  return changed;
+}
+
+std::vector<Node*> Rewriter::users(Value value) const {
+  std::vector<Node*> found;
+  for (Node* user : value.node->users) {
+    if (!retired_.contains(user) && std::ranges::count(user->inputs, value) > 0) {
+      found.push_back(user);
+    }
+  }
+  return found;
+}
+
+Node* Rewriter::only_user(Value value) const {
+  Node* only = nullptr;
+  for (Node* user : value.node->users) {
+    if (user == only || retired_.contains(user)) continue;
+    if (only != nullptr) return nullptr;
+    only = user;
+  }
+  return graph().is_output(value) ? nullptr : only;
+}
+
+bool Rewriter::replace(Value old_value, Value new_value) {
+  if (old_value == new_value) return false;
+  const ir::Type& was = old_value.type();
+  const ir::Type& is = new_value.type();
+  CONROD_CHECK(was.form != is.form || (was.dtype == is.dtype && was.rank() == is.rank()),
+               "a rewrite of {} turned {} into {}\n  this is a fault in Conrod: please report it",
+               old_value.node->op, was, is);
+  if (was != is) return false;
+  graph().replace_uses(old_value, new_value);
+  revive(*new_value.node);
+  bequeath(retire(*old_value.node), *new_value.node);
+  return true;
+}
+
+bool Rewriter::is_unused(const Node& node) const {
+  const auto is_retired = [&](const Node* user) { return retired_.contains(user); };
+  return node.defines.empty() && !node.op.is<op::Input>() &&
+         std::all_of(node.users.rbegin(), node.users.rend(), is_retired) &&
+         std::ranges::count(graph().outputs, &node, &Value::node) == 0;
+}
+
+/// Gives the nodes that fall out of use with `node`, the nearest first.
+std::vector<Node*> Rewriter::retire(Node& node) {
+  std::vector<Node*> fallen;
+  const auto consider = [&](Node* candidate) {
+    if (is_unused(*candidate) && retired_.insert(candidate).second) fallen.push_back(candidate);
+  };
+  consider(&node);
+  for (size_t i = 0; i < fallen.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
+    for (const Value& input : fallen[i]->inputs) consider(input.node);
+  }
+  return fallen;
+}
+
+/// The builder may have reused retired nodes, for `node` or for those that the rule added.
+void Rewriter::revive(Node& node) {
+  std::vector<const Node*> pending = {&node};
+  for (auto added = current_; added != graph().nodes.begin() && --added != before_added_;) {
+    for (const Value& input : added->inputs) pending.push_back(input.node);
+  }
+  while (!pending.empty()) {
+    const Node* next = pending.back();
+    pending.pop_back();
+    if (retired_.erase(next) == 0) continue;
+    for (const Value& input : next->inputs) pending.push_back(input.node);
+  }
+}
+
+void Rewriter::bequeath(const std::vector<Node*>& retired, Node& replacement) {
+  const bool folded = replacement.op.is<op::Constant>();
+  ir::Origins origins;
+  for (const bool anchors : {true, false}) {
+    for (auto node = retired.rbegin(); node != retired.rend(); ++node) {
+      const ir::Op& op = (*node)->op;
+      const bool wanted = anchors ? does_work(**node) && !op.is<op::Map>()
+                                  : folded || !op.is<op::Constant, op::Sizes>();
+      if (wanted) ir::merge_origins(origins, (*node)->origins);
+    }
+  }
+  bool inherited = false;
+  for (auto added = current_; added != graph().nodes.begin() && --added != before_added_;) {
+    if (!does_work(*added)) continue;
+    if (added->origins == this->origins()) added->origins.clear();
+    ir::merge_origins(added->origins, origins);
+    ir::merge_origins(added->origins, this->origins());
+    inherited = true;
+  }
+  if (!inherited && !replacement.op.is<op::Input>())
+    ir::merge_origins(replacement.origins, origins);
+}
+
+void rewrite_fully(ir::Graph& graph, Rewrite rewrite) {
+  // Every sweep leaves a right graph, so rules that undo each other can only cost time.
+  constexpr int kMostSweeps = 32;
+  graph.remove_dead_nodes();
+  for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
+    if (!Rewriter(graph).sweep(rewrite)) return;
+  }
+}
+
+void change_subgraphs(ir::Graph& graph, FunctionRef<void(ir::Graph&)> change) {
+  for (Node& node : graph.nodes) {
+    if (!node.op.is<op::If, op::Loop>()) continue;
+    node.op = node.op.with_subgraphs([&](const ir::Subgraph& subgraph) -> ir::Subgraph {
+      auto copy = std::make_shared<ir::Graph>(ir::specialise(*subgraph, {}, reference::fold));
+      change(*copy);
+      return copy;
+    });
+  }
+}
+
+}  // namespace conrod::passes

@@ -1,0 +1,169 @@
+// The operations of object detectors.
+#include "base/error.h"
+#include "base/thread_pool.h"
+#include "reference/elements.h"
+#include "reference/evaluate.h"
+#include "reference/operations.h"
+
+namespace conrod::reference {
+namespace {
+
+/// A place between two pixels of an axis. Both weights are zero outside the picture.
+template <class T>
+struct Sample {
+  std::array<int64_t, 2> pixels;
+  std::array<T, 2> weights;
+};
+
+/// The places at which each of `bins` samples one axis of a box.
+template <class T>
+std::vector<std::vector<Sample<T>>> sample_axis(const ir::op::RoiAlign& op, T from, T to,
+                                                int64_t bins, int64_t size) {
+  constexpr T kMostSamples = 1 << 20;
+  const T shift = op.half_pixel ? 0.5 : 0;
+  const T start = from * op.scale - shift;
+  const T length = to * op.scale - shift - start;
+  const T bin = (op.half_pixel ? length : std::max(length, T{1})) / bins;
+  const T samples = op.sampling_ratio > 0 ? op.sampling_ratio : std::ceil(bin);
+  CONROD_CHECK(!(samples > kMostSamples), "a box from {} to {} is too large to sample", from, to);
+  std::vector<std::vector<Sample<T>>> result(bins);
+  for (int64_t i = 0; i < bins && size > 0; ++i) {
+    for (int64_t j = 0; j < samples; ++j) {
+      const T place = start + i * bin + (j + T{0.5}) * bin / samples;
+      Sample<T>& sample = result[i].emplace_back();
+      if (!(place >= -1 && place <= size)) continue;
+      const T inside = std::clamp<T>(place, 0, size - 1);
+      const auto low = static_cast<int64_t>(inside);
+      sample = {{low, std::min(low + 1, size - 1)}, {1 - (inside - low), inside - low}};
+    }
+  }
+  return result;
+}
+
+template <class T>
+T pool_bin(bool maximum, const T* plane, int64_t width, const std::vector<Sample<T>>& rows,
+           const std::vector<Sample<T>>& columns) {
+  if (rows.empty() || columns.empty()) return 0;
+  T sum = 0;
+  T most = -INFINITY;
+  for (const Sample<T>& y : rows) {
+    for (const Sample<T>& x : columns) {
+      for (int corner = 0; corner < 4; ++corner) {
+        const T share = y.weights[corner / 2] * x.weights[corner % 2] *
+                        plane[y.pixels[corner / 2] * width + x.pixels[corner % 2]];
+        sum += share;
+        most = std::max(most, share);
+      }
+    }
+  }
+  return maximum ? most : sum / (rows.size() * columns.size());
+}
+
+template <class T>
+void align_box(const ir::op::RoiAlign& op, const Tensor& x, int64_t image, const T* box, T* out) {
+  const Shape& shape = x.shape();
+  CONROD_CHECK(image >= 0 && image < shape[0], "image index {} is out of range for a batch of {}",
+               image, shape[0]);
+  const auto rows = sample_axis(op, box[1], box[3], op.height, shape[2]);
+  const auto columns = sample_axis(op, box[0], box[2], op.width, shape[3]);
+  for (int64_t channel = 0; channel < shape[1]; ++channel) {
+    const T* plane = x.data<T>() + (image * shape[1] + channel) * shape[2] * shape[3];
+    for (const auto& row : rows) {
+      for (const auto& column : columns)
+        *out++ = pool_bin(op.maximum, plane, shape[3], row, column);
+    }
+  }
+}
+
+struct Box {
+  std::array<float, 2> low;
+  std::array<float, 2> high;
+
+  Box(const float* numbers, bool centred) {
+    for (int axis = 0; axis < 2; ++axis) {
+      const float a = numbers[axis];
+      const float b = numbers[axis + 2];
+      low[axis] = centred ? a - b / 2 : std::min(a, b);
+      high[axis] = centred ? a + b / 2 : std::max(a, b);
+    }
+  }
+  float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
+};
+
+/// Intersection over union.
+float overlap(const Box& a, const Box& b) {
+  float shared = 1;
+  for (int axis = 0; axis < 2; ++axis) {
+    shared *=
+        std::max(std::min(a.high[axis], b.high[axis]) - std::max(a.low[axis], b.low[axis]), 0.F);
+  }
+  return shared > 0 ? shared / (a.area() + b.area() - shared) : 0;
+}
+
+struct Suppression {
+  bool centre_boxes;
+  int64_t limit;
+  float most_overlap;
+  float least_score;
+
+  /// The boxes that stay, best first.
+  Shape keep(const float* boxes, std::span<const float> scores) const {
+    // A heap, since usually few of the candidates are looked at.
+    std::vector<std::pair<float, int64_t>> candidates;
+    for (int64_t i = 0; i < std::ssize(scores); ++i) {
+      if (scores[i] > least_score) candidates.emplace_back(scores[i], -i);
+    }
+    std::ranges::make_heap(candidates);
+    Shape kept;
+    std::vector<Box> kept_boxes;
+    for (; !candidates.empty() && std::ssize(kept) < limit; candidates.pop_back()) {
+      std::ranges::pop_heap(candidates);
+      const int64_t number = -candidates.back().second;
+      const Box box(boxes + 4 * number, centre_boxes);
+      const auto hides = [&](const Box& better) { return overlap(better, box) > most_overlap; };
+      if (std::ranges::any_of(kept_boxes, hides)) continue;
+      kept.push_back(number);
+      kept_boxes.push_back(box);
+    }
+    return kept;
+  }
+};
+
+}  // namespace
+
+Tensor roi_align(const ir::op::RoiAlign& op, const Tensors& inputs) {
+  const Tensor images = convert(inputs[2], DType::Int64);
+  return with_float_type(inputs[0].dtype(), [&]<class T>(T) {
+    const Tensor x = convert(inputs[0], dtype_of<T>());
+    const Tensor boxes = convert(inputs[1], dtype_of<T>());
+    const Tensor result(x.dtype(), {images.count(), x.shape()[1], op.height, op.width});
+    ThreadPool::shared().for_each(images.count(), [&](int64_t i, int) {
+      align_box(op, x, images.data<int64_t>()[i], boxes.data<T>() + 4 * i,
+                result.data<T>() + i * (result.count() / images.count()));
+    });
+    return convert(result, inputs[0].dtype());
+  });
+}
+
+Tensor nms(const ir::op::Nms& op, const Tensors& inputs) {
+  const auto floats = [&](int i) { return convert(inputs[i], DType::Float32); };
+  const Tensor boxes = floats(0);
+  const Tensor scores = floats(1);
+  const Suppression suppression = {op.centre_boxes,
+                                   *convert(inputs[2], DType::Int64).data<int64_t>(),
+                                   *floats(3).data<float>(), *floats(4).data<float>()};
+  const int64_t classes = scores.shape()[1];
+  const int64_t count = scores.shape()[2];
+  std::vector<Shape> kept(scores.shape()[0] * classes);
+  ThreadPool::shared().for_each(std::ssize(kept), [&](int64_t i, int) {
+    kept[i] = suppression.keep(boxes.data<float>() + i / classes * count * 4,
+                               scores.values<float>().subspan(i * count, count));
+  });
+  Shape rows;
+  for (int64_t i = 0; i < std::ssize(kept); ++i) {
+    for (const int64_t box : kept[i]) rows.insert(rows.end(), {i / classes, i % classes, box});
+  }
+  return Tensor::of<int64_t>({std::ssize(rows) / 3, 3}, rows);
+}
+
+}  // namespace conrod::reference

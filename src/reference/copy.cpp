@@ -1,0 +1,152 @@
+// Copying elements, which depends only on their size.
+#include <cstdlib>
+#include <cstring>
+
+#include "base/arithmetic.h"
+#include "base/thread_pool.h"
+#include "reference/evaluate.h"
+#include "reference/operations.h"
+#include "reference/rows.h"
+
+namespace conrod::reference {
+namespace {
+
+template <int Bytes>
+using Cell = std::array<std::byte, Bytes>;
+
+/// Calls `body` with a value of a type that copies as `dtype` does.
+template <class Body>
+void with_cell(DType dtype, const Body& body) {
+  if (dtype == DType::String) return body(std::string());
+  switch (size_of(dtype)) {
+    case 1: return body(Cell<1>());
+    case 2: return body(Cell<2>());
+    case 4: return body(Cell<4>());
+    case 8: return body(Cell<8>());
+    default: return body(Cell<16>());
+  }
+}
+
+template <class T>
+void copy_run(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t count) {
+  if (from_step == 1 && to_step == 1 && count > 4) {
+    std::copy_n(from, count, to);
+  } else {
+    for (int64_t i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];
+  }
+}
+
+/// Copies square tiles of the last axis and the axis `across`, so that both sides stay in cache.
+template <class T>
+void copy_tiles(std::vector<Rows::Axis> axes, int64_t across, const T* from, T* to) {
+  constexpr int64_t kTile = 32;
+  const Rows::Axis down = axes.back();
+  const Rows::Axis side = axes[across];
+  axes.pop_back();
+  // The third offset counts the elements of `side` that come before the tile.
+  axes[across] = {ceil_div(side.size, kTile),
+                  {side.strides[0] * kTile, side.strides[1] * kTile, kTile}};
+  const auto copy_strip = [&](const T* source, T* target, int64_t width) {
+    for (int64_t at = 0; at < down.size; at += kTile) {
+      for (int64_t i = 0; i < width; ++i) {
+        copy_run(source + at * down.strides[0] + i * side.strides[0], down.strides[0],
+                 target + at * down.strides[1] + i * side.strides[1], down.strides[1],
+                 std::min(kTile, down.size - at));
+      }
+    }
+  };
+  const Rows strips(std::move(axes));
+  const Rows::Offsets& steps = strips.steps();
+  strips.for_each(
+      [&](int64_t, const Rows::Offsets& at, int64_t count) {
+        for (int64_t i = 0; i < count; ++i) {
+          copy_strip(from + at[0] + i * steps[0], to + at[1] + i * steps[1],
+                     std::min(kTile, side.size - at[2] - i * steps[2]));
+        }
+      },
+      grain_for(down.size * std::min(kTile, side.size)));
+}
+
+template <class T>
+void copy_rows(const Rows& rows, const T* from, T* to) {
+  const Rows::Offsets& steps = rows.steps();
+  const auto& axes = rows.axes();
+  const auto adjacent =
+      std::ranges::find(axes, 1, [](const Rows::Axis& axis) { return axis.strides[0]; });
+  if (std::abs(steps[0]) > 1 && adjacent != axes.end()) {
+    return copy_tiles(axes, adjacent - axes.begin(), from, to);
+  }
+  rows.for_each([&](int64_t, const Rows::Offsets& at, int64_t count) {
+    copy_run(from + at[0], steps[0], to + at[1], steps[1], count);
+  });
+}
+
+}  // namespace
+
+void copy_strided(DType dtype, const Shape& shape, const void* from, const Shape& from_strides,
+                  void* to, const Shape& to_strides) {
+  std::vector<Rows::Axis> axes;
+  axes.reserve(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0) return;
+    const Rows::Axis added = {shape[axis], {from_strides[axis], to_strides[axis]}};
+    const auto inner = [&](const Rows::Axis& other) {
+      return std::abs(other.strides[1]) < std::abs(added.strides[1]);
+    };
+    axes.insert(std::ranges::find_if(axes, inner), added);
+  }
+  const Rows rows(std::move(axes));
+  with_cell(dtype, [&]<class T>(const T&) {
+    copy_rows(rows, static_cast<const T*>(from), static_cast<T*>(to));
+  });
+}
+
+Tensor view(const Tensor& x, Shape shape, const Shape& strides, int64_t offset) {
+  Tensor result(x.dtype(), std::move(shape));
+  if (result.count() == 0) return result;
+  copy_strided(x.dtype(), result.shape(), address(x, offset), strides, result.data(),
+               dense_strides(result.shape()));
+  return result;
+}
+
+Tensor take(const Tensor& x, const Shape& starts, int64_t length, Shape shape) {
+  Tensor result(x.dtype(), std::move(shape));
+  ThreadPool::shared().for_ranges(
+      std::ssize(starts), grain_for(length), [&](int64_t i, int64_t end) {
+        with_cell(x.dtype(), [&]<class T>(const T&) {
+          for (; i < end; ++i) {
+            copy_run(x.data<T>() + starts[i], 1, result.data<T>() + i * length, 1, length);
+          }
+        });
+      });
+  return result;
+}
+
+void put(const Tensor& x, const Shape& starts, int64_t length, const Tensor& from) {
+  with_cell(x.dtype(), [&]<class T>(const T&) {
+    for (int64_t i = 0; i < std::ssize(starts); ++i) {
+      copy_run(from.data<T>() + i * length, 1, x.data<T>() + starts[i], 1, length);
+    }
+  });
+}
+
+Tensor where(const Tensors& operands, const Shape& shape) {
+  std::vector<Shape> strides;
+  for (const Tensor& operand : operands) {
+    strides.push_back(broadcast_strides(operand.shape(), shape.size()));
+  }
+  const Rows rows(shape, strides);
+  const Rows::Offsets& steps = rows.steps();
+  Tensor result(operands[1].dtype(), shape);
+  rows.for_each([&](int64_t position, const Rows::Offsets& at, int64_t count) {
+    with_cell(result.dtype(), [&]<class T>(const T&) {
+      for (int64_t i = 0; i < count; ++i) {
+        const int side = operands[0].data<uint8_t>()[at[0] + i * steps[0]] != 0 ? 1 : 2;
+        result.data<T>()[position + i] = operands[side].data<T>()[at[side] + i * steps[side]];
+      }
+    });
+  });
+  return result;
+}
+
+}  // namespace conrod::reference

@@ -1,0 +1,142 @@
+// Gathers and scatters. Each finds where its runs of elements start, and then takes or puts them.
+#include "base/error.h"
+#include "reference/elements.h"
+#include "reference/evaluate.h"
+#include "reference/operations.h"
+#include "reference/rows.h"
+
+namespace conrod::reference {
+namespace {
+
+using ir::op::Combine;
+
+int64_t position_of(int64_t index, int64_t size) {
+  CONROD_CHECK(index >= -size && index < size, "index {} is out of range for an axis of size {}",
+               index, size);
+  return index < 0 ? index + size : index;
+}
+
+Shape element_starts(const Tensor& x, const Tensor& indices, int axis) {
+  const Tensor wide = convert(indices, DType::Int64);
+  Shape strides = dense_strides(x.shape());
+  const int64_t axis_stride = std::exchange(strides[axis], 0);
+  const Rows rows(indices.shape(), {strides});
+  Shape starts(indices.count());
+  rows.for_each([&](int64_t position, const Rows::Offsets& at, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t along = position_of(wide.data<int64_t>()[position + i], x.shape()[axis]);
+      starts[position + i] = at[0] + i * rows.steps()[0] + along * axis_stride;
+    }
+  });
+  return starts;
+}
+
+struct Runs {
+  Shape starts;
+  int64_t length;
+};
+
+Runs addressed_runs(const Tensor& x, const Tensor& indices, int batch_axes) {
+  const Tensor wide = convert(indices, DType::Int64);
+  const int64_t depth = indices.shape().back();
+  const int64_t per_batch = count_between(indices.shape(), batch_axes, indices.rank() - 1);
+  Runs runs = {Shape(count_between(indices.shape(), 0, indices.rank() - 1)),
+               count_between(x.shape(), batch_axes + depth, x.rank())};
+  const int64_t* index = wide.data<int64_t>();
+  for (int64_t run = 0; run < std::ssize(runs.starts); ++run) {
+    int64_t start = run / per_batch;
+    for (int64_t axis = batch_axes; axis < batch_axes + depth; ++axis) {
+      start = start * x.shape()[axis] + position_of(*index++, x.shape()[axis]);
+    }
+    runs.starts[run] = start * runs.length;
+  }
+  return runs;
+}
+
+template <class T>
+T combined(Combine combine, T old, T update) {
+  switch (combine) {
+    case Combine::Add: return Wrapping<T>(old) + Wrapping<T>(update);
+    case Combine::Mul: return Wrapping<T>(old) * Wrapping<T>(update);
+    case Combine::Min: return smaller(old, update);
+    default: return larger(old, update);
+  }
+}
+
+Tensor scatter(const Tensor& x, const Runs& runs, const Tensor& updates, Combine combine) {
+  if (combine == Combine::Replace) {
+    Tensor result = x.clone();
+    put(result, runs.starts, runs.length, updates);
+    return result;
+  }
+  const Tensor result = convert(x, wide_type(x.dtype())).clone();
+  const Tensor wide = convert(updates, result.dtype());
+  with_wide_type(x.dtype(), [&]<class T>(T) {
+    const T* update = wide.data<T>();
+    for (const int64_t start : runs.starts) {
+      for (T& element : result.values<T>().subspan(start, runs.length)) {
+        element = combined(combine, element, *update++);
+      }
+    }
+  });
+  return convert(result, x.dtype());
+}
+
+}  // namespace
+
+Tensor gather(const Tensor& x, const Tensor& indices, int axis) {
+  const Tensor wide = convert(indices, DType::Int64);
+  const int64_t size = x.shape()[axis];
+  const int64_t outer = count_between(x.shape(), 0, axis);
+  const int64_t length = count_between(x.shape(), axis + 1, x.rank());
+  Shape starts;
+  starts.reserve(outer * indices.count());
+  for (int64_t i = 0; i < outer; ++i) {
+    for (const int64_t index : wide.values<int64_t>()) {
+      starts.push_back((i * size + position_of(index, size)) * length);
+    }
+  }
+  Shape shape = x.shape();
+  shape.insert(shape.erase(shape.begin() + axis), indices.shape().begin(), indices.shape().end());
+  return take(x, starts, length, std::move(shape));
+}
+
+Tensor gather_elements(const Tensor& x, const Tensor& indices, int axis) {
+  return take(x, element_starts(x, indices, axis), 1, indices.shape());
+}
+
+Tensor gather_nd(const Tensor& x, const Tensor& indices, int batch_axes) {
+  const Runs runs = addressed_runs(x, indices, batch_axes);
+  Shape shape(indices.shape().begin(), indices.shape().end() - 1);
+  shape.insert(shape.end(), x.shape().begin() + batch_axes + indices.shape().back(),
+               x.shape().end());
+  return take(x, runs.starts, runs.length, std::move(shape));
+}
+
+Tensor scatter_elements(const ir::op::ScatterElements& op, const Tensors& inputs) {
+  return scatter(inputs[0], {element_starts(inputs[0], inputs[1], op.axis), 1}, inputs[2],
+                 op.combine);
+}
+
+Tensor scatter_nd(const ir::op::ScatterNd& op, const Tensors& inputs) {
+  return scatter(inputs[0], addressed_runs(inputs[0], inputs[1], 0), inputs[2], op.combine);
+}
+
+Tensor non_zero(const Tensor& x) {
+  const Tensor mask = convert(x, DType::Bool);
+  Shape found;
+  for (int64_t i = 0; i < x.count(); ++i) {
+    if (mask.data<uint8_t>()[i] != 0) found.push_back(i);
+  }
+  Tensor result(DType::Int64, {x.rank(), std::ssize(found)});
+  for (int axis = x.rank() - 1; axis >= 0; --axis) {
+    int64_t* coordinate = result.data<int64_t>() + axis * found.size();
+    for (int64_t& rest : found) {
+      *coordinate++ = rest % x.shape()[axis];
+      rest /= x.shape()[axis];
+    }
+  }
+  return result;
+}
+
+}  // namespace conrod::reference
