@@ -46,11 +46,6 @@ bool is_written_in_place(const std::string& path) {
   return type != 0 && type != S_IFREG;
 }
 
-std::string without_links(const std::string& path) {
-  std::array<char, PATH_MAX> real{};
-  return realpath(path.c_str(), real.data()) != nullptr ? real.data() : path;
-}
-
 }  // namespace
 
 Bytes read_file(const std::string& path) {
@@ -83,6 +78,11 @@ std::string peek_file(const std::string& path, int64_t size) {
 }
 
 bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+std::string without_links(const std::string& path) {
+  std::array<char, PATH_MAX> real{};
+  return realpath(path.c_str(), real.data()) != nullptr ? real.data() : path;
+}
 
 bool is_same_file(const std::string& a, const std::string& b) {
   return file_exists(a) && without_links(a) == without_links(b);

@@ -18,6 +18,8 @@ Bytes snapshot(std::string_view bytes);
 std::string peek_file(const std::string& path, int64_t size);
 
 bool file_exists(const std::string& path);
+/// The absolute path with every link followed, or `path` itself if there is no such file.
+std::string without_links(const std::string& path);
 bool is_same_file(const std::string& a, const std::string& b);
 
 /// Writes a file that appears whole on `commit`, or not at all. A link is followed, and a pipe or a
