@@ -1,0 +1,229 @@
+// The messages of onnx.proto, whose field numbers these are.
+#include "onnx/messages.h"
+
+#include "base/error.h"
+
+namespace conrod::onnx {
+namespace {
+
+constexpr int kDeepestNesting = 100;
+
+void check_depth(int depth) {
+  CONROD_CHECK(depth < kDeepestNesting, "its parts nest more than {} deep", kDeepestNesting);
+}
+
+std::string read_domain(Message& message) {
+  std::string domain = message.text();
+  return domain == "ai.onnx" ? "" : domain;
+}
+
+Dimension read_dimension(Message message) {
+  Dimension dim;
+  while (message.next()) {
+    switch (message.field()) {
+      case 1: dim.size = message.integer(); break;
+      case 2: dim.name = message.text(); break;
+      default: message.skip();
+    }
+  }
+  // Several exporters write -1 for a free size.
+  if (dim.size && *dim.size < 0) dim.size.reset();
+  return dim;
+}
+
+std::vector<Dimension> read_shape(Message message) {
+  std::vector<Dimension> shape;
+  while (message.next()) {
+    message.field() == 1 ? shape.push_back(read_dimension(message.message())) : message.skip();
+  }
+  return shape;
+}
+
+void read_tensor_type(Message message, Type& type) {
+  while (message.next()) {
+    switch (message.field()) {
+      case 1: type.dtype = dtype_numbered(message.integer()); break;
+      case 2: type.shape = read_shape(message.message()); break;
+      default: message.skip();
+    }
+  }
+}
+
+void read_type(Message message, Type& type, int depth);
+
+void read_element_type(Message message, Type& type, int depth) {
+  while (message.next()) {
+    message.field() == 1 ? read_type(message.message(), type, depth + 1) : message.skip();
+  }
+}
+
+void read_type(Message message, Type& type, int depth) {
+  check_depth(depth);
+  while (message.next()) {
+    switch (message.field()) {
+      case 1: read_tensor_type(message.message(), type); break;
+      case 4:
+        type.sequence = true;
+        read_element_type(message.message(), type, depth);
+        break;
+      case 9:
+        type.optional = true;
+        read_element_type(message.message(), type, depth);
+        break;
+      default: message.skip();
+    }
+  }
+}
+
+ValueInfo read_value_info(Message message) {
+  ValueInfo info;
+  while (message.next()) {
+    switch (message.field()) {
+      case 1: info.name = message.text(); break;
+      case 2: read_type(message.message(), info.type, 0); break;
+      default: message.skip();
+    }
+  }
+  return info;
+}
+
+void read_opset(Message message, Opsets& opsets) {
+  std::string domain;
+  int64_t version = 0;
+  while (message.next()) {
+    switch (message.field()) {
+      case 1: domain = read_domain(message); break;
+      case 2: version = message.integer(); break;
+      default: message.skip();
+    }
+  }
+  opsets[domain] = std::max(opsets[domain], version);
+}
+
+/// What the attribute holds, after making that a `T`.
+template <class T>
+T& held(Attribute& attribute) {
+  T* value = std::get_if<T>(&attribute.value);
+  return value != nullptr ? *value : attribute.value.emplace<T>();
+}
+
+/// A writer may leave out a value that is zero or empty.
+void give_default(Attribute& attribute, int64_t kind) {
+  switch (kind) {
+    case 1: held<float>(attribute); break;
+    case 2: held<int64_t>(attribute); break;
+    case 3: held<std::string>(attribute); break;
+    case 6: held<std::vector<float>>(attribute); break;
+    case 7: held<std::vector<int64_t>>(attribute); break;
+    case 8: held<std::vector<std::string>>(attribute); break;
+    default: break;
+  }
+}
+
+Graph read_graph(Message message, const Storage& storage, int depth);
+
+void read_attribute(Message message, const Storage& storage, int depth, Attributes& attributes) {
+  std::string name;
+  Attribute attribute;
+  int64_t kind = 0;
+  while (message.next()) {
+    switch (message.field()) {
+      case 1: name = message.text(); break;
+      case 2: held<float>(attribute) = message.real(); break;
+      case 3: held<int64_t>(attribute) = message.integer(); break;
+      case 4: held<std::string>(attribute) = message.text(); break;
+      case 5: held<Tensor>(attribute) = read_tensor(message.message(), storage).value; break;
+      case 6:
+        attribute.value =
+            std::make_shared<const Graph>(read_graph(message.message(), storage, depth + 1));
+        break;
+      case 7: message.append(held<std::vector<float>>(attribute)); break;
+      case 8: message.append(held<std::vector<int64_t>>(attribute)); break;
+      case 9: held<std::vector<std::string>>(attribute).push_back(message.text()); break;
+      case 14: read_type(message.message(), held<Type>(attribute), 0); break;
+      case 20: kind = message.integer(); break;
+      case 21: attribute.reference = message.text(); break;
+      case 22: attribute.value = read_sparse_tensor(message.message(), storage).value; break;
+      default: message.skip();
+    }
+  }
+  if (attribute.value.index() == 0) give_default(attribute, kind);
+  attributes.insert_or_assign(std::move(name), std::move(attribute));
+}
+
+Node read_node(Message message, const Storage& storage, int depth) {
+  Node node;
+  while (message.next()) {
+    switch (message.field()) {
+      case 1: node.inputs.push_back(message.text()); break;
+      case 2: node.outputs.push_back(message.text()); break;
+      case 3: node.name = message.text(); break;
+      case 4: node.op_type = message.text(); break;
+      case 5: read_attribute(message.message(), storage, depth, node.attributes); break;
+      case 7: node.domain = read_domain(message); break;
+      case 8: node.overload = message.text(); break;
+      default: message.skip();
+    }
+  }
+  return node;
+}
+
+Graph read_graph(Message message, const Storage& storage, int depth) {
+  check_depth(depth);
+  Graph graph;
+  while (message.next()) {
+    switch (message.field()) {
+      case 1: graph.nodes.push_back(read_node(message.message(), storage, depth)); break;
+      case 2: graph.name = message.text(); break;
+      case 5: graph.initializers.push_back(read_tensor(message.message(), storage)); break;
+      case 11: graph.inputs.push_back(read_value_info(message.message())); break;
+      case 12: graph.outputs.push_back(read_value_info(message.message())); break;
+      case 13: graph.value_infos.push_back(read_value_info(message.message())); break;
+      case 15: graph.initializers.push_back(read_sparse_tensor(message.message(), storage)); break;
+      default: message.skip();
+    }
+  }
+  return graph;
+}
+
+Function read_function(Message message, const Storage& storage) {
+  Function function;
+  while (message.next()) {
+    switch (message.field()) {
+      case 1: function.name = message.text(); break;
+      case 4: function.inputs.push_back(message.text()); break;
+      case 5: function.outputs.push_back(message.text()); break;
+      case 7: function.nodes.push_back(read_node(message.message(), storage, 0)); break;
+      case 9: read_opset(message.message(), function.opsets); break;
+      case 10: function.domain = read_domain(message); break;
+      case 11: read_attribute(message.message(), storage, 0, function.defaults); break;
+      case 13: function.overload = message.text(); break;
+      default: message.skip();
+    }
+  }
+  return function;
+}
+
+}  // namespace
+
+std::optional<Model> read_model_message(const Storage& storage) {
+  Model model;
+  bool has_graph = false;
+  for (Message message(storage.file.view()); message.next();) {
+    switch (message.field()) {
+      case 1: model.ir_version = message.integer(); break;
+      case 2: model.producer = message.text(); break;
+      case 7:
+        model.graph = read_graph(message.message(), storage, 0);
+        has_graph = true;
+        break;
+      case 8: read_opset(message.message(), model.opsets); break;
+      case 14: model.metadata.push_back(read_entry(message.message())); break;
+      case 25: model.functions.push_back(read_function(message.message(), storage)); break;
+      default: message.skip();
+    }
+  }
+  return has_graph ? std::optional(std::move(model)) : std::nullopt;
+}
+
+}  // namespace conrod::onnx

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "base/function_ref.h"
+#include "onnx/model.h"
+#include "onnx/wire.h"
+
+namespace conrod::onnx {
+
+/// Where the elements of tensors lie.
+struct Storage {
+  /// The file that holds the messages.
+  const Bytes& file;
+  /// Gives the file of external weights at a location.
+  FunctionRef<Bytes(const std::string& location)> external;
+};
+
+/// A TensorProto. Elements that lie aligned in their file are not copied.
+Initializer read_tensor(Message message, const Storage& storage);
+
+/// A SparseTensorProto, made dense.
+Initializer read_sparse_tensor(Message message, const Storage& storage);
+
+}  // namespace conrod::onnx
