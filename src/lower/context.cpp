@@ -1,0 +1,192 @@
+#include "lower/context.h"
+
+#include <unordered_map>
+
+#include "base/report.h"
+#include "lower/registry.h"
+
+namespace conrod::lower {
+namespace {
+
+using Names = std::vector<std::string>;
+
+std::string function_key(const std::string& domain, const std::string& name,
+                         const std::string& overload) {
+  return fmt::format("{}::{}::{}", domain, name, overload);
+}
+
+std::vector<const onnx::Graph*> subgraphs(const onnx::Node& node) {
+  std::vector<const onnx::Graph*> graphs;
+  for (const auto& [name, attribute] : node.attributes) {
+    if (const auto* graph = std::get_if<std::shared_ptr<const onnx::Graph>>(&attribute.value)) {
+      graphs.push_back(graph->get());
+    }
+  }
+  return graphs;
+}
+
+/// Orders the nodes that some results need. It keeps the file's order wherever that will do.
+class Scheduler {
+ public:
+  Scheduler(Context& context, const std::vector<onnx::Node>& nodes)
+      : context_(context), nodes_(nodes), needs_(nodes.size()), marks_(nodes.size(), Mark::Unused) {
+    for (int index = 0; index < std::ssize(nodes); ++index) {
+      for (const std::string& name : nodes[index].outputs) {
+        CONROD_CHECK(name.empty() || makers_.emplace(name, index).second,
+                     "{}: {} is already the output of another node\n  rename one of the two",
+                     source(index), in_quotes(name));
+      }
+    }
+  }
+
+  Steps order(const Names& results) {
+    mark_needed(makers_of(results));
+    for (int index = 0; index < std::ssize(nodes_); ++index) place(index);
+    return std::move(steps_);
+  }
+
+ private:
+  enum class Mark : uint8_t { Unused, Needed, Open, Placed };
+
+  ir::Source source(int index) const {
+    return {nodes_[index].name, operator_name(nodes_[index]), index + 1,
+            static_cast<int>(nodes_.size())};
+  }
+
+  std::vector<int> makers_of(const Names& names) const {
+    std::vector<int> makers;
+    for (const std::string& name : names) {
+      if (const auto found = makers_.find(name); found != makers_.end()) {
+        makers.push_back(found->second);
+      }
+    }
+    return makers;
+  }
+
+  void mark_needed(std::vector<int> pending) {
+    while (!pending.empty()) {
+      const int index = pending.back();
+      pending.pop_back();
+      if (std::exchange(marks_[index], Mark::Needed) == Mark::Needed) continue;
+      needs_[index] = makers_of(context_.reads(nodes_[index]));
+      pending.insert(pending.end(), needs_[index].begin(), needs_[index].end());
+    }
+  }
+
+  void place(int first) {
+    if (marks_[first] != Mark::Needed) return;
+    for (std::vector<int> path = {first}; !path.empty();) {
+      const int index = path.back();
+      marks_[index] = Mark::Open;
+      std::erase_if(needs_[index], [&](int need) { return marks_[need] == Mark::Placed; });
+      if (needs_[index].empty()) {
+        marks_[index] = Mark::Placed;
+        steps_.push_back({&nodes_[index], std::make_shared<ir::Source>(source(index))});
+        path.pop_back();
+        continue;
+      }
+      CONROD_CHECK(marks_[needs_[index][0]] != Mark::Open,
+                   "{}: it depends on its own output\n  break the cycle, or export the model again",
+                   source(index));
+      context_.tolerate("its nodes are out of order");
+      path.push_back(needs_[index][0]);
+    }
+  }
+
+  Context& context_;
+  const std::vector<onnx::Node>& nodes_;
+  std::unordered_map<std::string_view, int> makers_;
+  std::vector<std::vector<int>> needs_;
+  std::vector<Mark> marks_;
+  Steps steps_;
+};
+
+}  // namespace
+
+Context::Context(std::shared_ptr<const onnx::Model> model) : model_(std::move(model)) {
+  for (const onnx::Function& function : model_->functions) {
+    functions_[function_key(function.domain, function.name, function.overload)] = &function;
+  }
+}
+
+const onnx::Function* Context::function_of(const onnx::Node& node) const {
+  if (functions_.empty()) return nullptr;
+  const auto found = functions_.find(function_key(node.domain, node.op_type, node.overload));
+  return found != functions_.end() ? found->second : nullptr;
+}
+
+const Steps& Context::schedule(const std::vector<onnx::Node>& nodes, const Names& results) {
+  if (const auto found = schedules_.find(&nodes); found != schedules_.end()) return found->second;
+  return schedules_.emplace(&nodes, Scheduler(*this, nodes).order(results)).first->second;
+}
+
+const Names& Context::captures(const onnx::Graph& graph) {
+  if (const auto found = captures_.find(&graph); found != captures_.end()) return found->second;
+  const Names results = names_of(graph.outputs);
+  std::set<std::string> names(results.begin(), results.end());
+  for (const Step& step : schedule(graph.nodes, results)) {
+    for (std::string& name : reads(*step.node)) names.insert(std::move(name));
+  }
+  for (const onnx::ValueInfo& input : graph.inputs) names.erase(input.name);
+  for (const onnx::Initializer& initializer : graph.initializers) names.erase(initializer.name);
+  for (const onnx::Node& node : graph.nodes) {
+    for (const std::string& name : node.outputs) names.erase(name);
+  }
+  return captures_.emplace(&graph, Names(names.begin(), names.end())).first->second;
+}
+
+Names Context::reads(const onnx::Node& node) {
+  Names names = node.inputs;
+  std::erase(names, "");
+  for (const onnx::Graph* graph : subgraphs(node)) {
+    const Names& captured = captures(*graph);
+    names.insert(names.end(), captured.begin(), captured.end());
+  }
+  return names;
+}
+
+void Context::refuse(const Step& step, const std::string& inputs) {
+  if (!surveyed_.insert(step.node).second) return;
+  refusals_.push_back(fmt::format("{}: no such operator\n  inputs: {}", *step.source, inputs));
+}
+
+void Context::survey(const Step& step, const std::string& inputs) {
+  if (const onnx::Function* function = function_of(*step.node)) {
+    survey_all(function->nodes, function->outputs);
+  } else if (find_lowering(*step.node) == nullptr) {
+    refuse(step, inputs);
+  }
+  for (const onnx::Graph* graph : subgraphs(*step.node)) {
+    survey_all(graph->nodes, names_of(graph->outputs));
+  }
+}
+
+void Context::survey_all(const std::vector<onnx::Node>& nodes, const Names& results) {
+  if (!surveyed_.insert(&nodes).second) return;
+  for (const Step& step : schedule(nodes, results)) {
+    survey(step, step.node->inputs.empty() ? "none" : join(step.node->inputs, ", ", in_quotes));
+  }
+}
+
+void Context::report_refusals() const {
+  CONROD_CHECK(refusals_.size() > 1,
+               "{}\n  export it as standard operators, or cut the graph before it", refusals_[0]);
+  fail(
+      "{} nodes have no such operator\n{}\n"
+      "  export them as standard operators, or cut the graph before them",
+      refusals_.size(), join(refusals_, "\n"));
+}
+
+void Context::report_breaches() const {
+  if (breaches_.empty()) return;
+  note(fmt::format("the model breaks ONNX's rules, but its meaning is clear: {}",
+                   join(breaches_, "; ")));
+}
+
+Names names_of(const std::vector<onnx::ValueInfo>& values) {
+  Names names;
+  for (const onnx::ValueInfo& value : values) names.push_back(value.name);
+  return names;
+}
+
+}  // namespace conrod::lower

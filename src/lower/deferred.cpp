@@ -1,0 +1,109 @@
+#include "lower/deferred.h"
+
+#include "base/bytes.h"
+#include "lower/sequence.h"
+#include "reference/fold.h"
+
+namespace conrod::lower {
+namespace {
+
+std::string describe(const Datum& datum) {
+  if (const auto* tensor = std::get_if<Tensor>(&datum)) return to_string(*tensor);
+  const auto* sequence = std::get_if<Sequence>(&datum);
+  return sequence != nullptr ? fmt::format("({})", join(*sequence, " ")) : "nothing";
+}
+
+std::string describe_elements(const Tensor& tensor) {
+  if (tensor.dtype() != DType::String) return digest(tensor.bytes());
+  return join(tensor.values<std::string>(), " ", digest);
+}
+
+/// Adds an input, and gives it with all that `datum` shows of its type.
+Expr admit(ir::Builder& builder, const Datum& datum) {
+  if (const auto* tensor = std::get_if<Tensor>(&datum)) {
+    return {builder, builder.input(ir::Type::of(*tensor))};
+  }
+  const Expr input(builder, builder.input(ir::Type::opaque()));
+  const auto* sequence = std::get_if<Sequence>(&datum);
+  if (sequence == nullptr) return nothing(builder);
+  std::vector<ir::Type> types;
+  for (const Tensor& item : *sequence) types.push_back(ir::Type::of(item));
+  const auto unpack = [](const Data& inputs, const ir::Binding&) {
+    return Data(as_sequence(inputs[0]).begin(), as_sequence(inputs[0]).end());
+  };
+  return sequence_of(builder, host(builder, "items", {input}, types, unpack));
+}
+
+/// Lowers its nodes for the exact shapes of its inputs, with the inspected ones as constants.
+struct NodeRegion : ir::Region {
+  std::shared_ptr<const onnx::Model> model;
+  std::shared_ptr<const Frame> frame;
+  Steps steps;
+  std::vector<std::string> inputs;
+  std::vector<int> inspected;
+  /// With no tensor for an input that a function's caller left out.
+  std::map<std::string, std::optional<Tensor>> constants;
+  std::vector<std::string> outputs;
+
+  std::vector<int> inspected_inputs() const override { return inspected; }
+
+  std::string key(const Data& data) const override {
+    std::string text = join(data, " ", describe);
+    for (const int input : inspected) text += " " + describe_elements(as_tensor(data[input]));
+    return text;
+  }
+
+  ir::Graph lower(const Data& data) const override {
+    ir::Graph graph;
+    ir::Builder builder(graph, reference::fold);
+    Context context(model);
+    Scope scope(context, builder, frame);
+    for (size_t i = 0; i < inputs.size(); ++i) scope.bind(inputs[i], admit(builder, data[i]));
+    for (const int input : inspected) {
+      scope.bind(inputs[input], constant(builder, as_tensor(data[input]).clone()));
+    }
+    for (const auto& [name, tensor] : constants) {
+      scope.bind(name, tensor ? constant(builder, *tensor) : Expr());
+    }
+    graph.outputs = values_of(scope.run(steps, outputs));
+    graph.remove_dead_nodes();
+    return graph;
+  }
+};
+
+}  // namespace
+
+void defer(Scope& scope, const Remainder& remainder, const std::vector<std::string>& results) {
+  auto region = std::make_shared<NodeRegion>();
+  region->model = scope.context().model();
+  region->frame = scope.shared_frame();
+  region->steps = remainder.steps;
+
+  Exprs arguments;
+  std::unordered_set<std::string> seen = remainder.outputs;
+  for (const Step& step : remainder.steps) {
+    for (const std::string& name : scope.context().reads(*step.node)) {
+      if (!seen.insert(name).second) continue;
+      const Expr value = scope.lookup(name);
+      if (!value || value.constant() != nullptr) {
+        region->constants[name] = value ? std::optional(*value.constant()) : std::nullopt;
+        continue;
+      }
+      if (remainder.inspected.contains(name) || value.from<op::Sizes>() != nullptr) {
+        region->inspected.push_back(static_cast<int>(arguments.size()));
+      }
+      region->inputs.push_back(name);
+      arguments.push_back(value);
+    }
+  }
+  for (const std::string& name : results) {
+    if (remainder.outputs.contains(name)) region->outputs.push_back(name);
+  }
+
+  scope.builder().set_origins({remainder.steps[0].source});
+  const op::Deferred deferred{region, std::vector(region->outputs.size(), ir::Type::opaque())};
+  const Exprs values = add(scope.builder(), deferred, arguments);
+  for (size_t i = 0; i < values.size(); ++i) scope.bind(region->outputs[i], values[i]);
+}
+
+}  // namespace conrod::lower

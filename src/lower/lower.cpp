@@ -1,0 +1,97 @@
+#include "lower/lower.h"
+
+#include "lower/registry.h"
+#include "lower/scope.h"
+#include "reference/fold.h"
+
+namespace conrod::lower {
+namespace {
+
+/// Whether dimensions with this name are meant to be equal. Exporters have several ways to say
+/// "unknown", and names that start with # are the graph's own.
+bool is_real_name(const std::string& name) {
+  return !name.empty() && name != "?" && name != "None" && name != "-1" && name != "*" &&
+         name != "unk" && !name.starts_with('#');
+}
+
+Expr add_input(ir::Builder& builder, const onnx::ValueInfo& input, ir::Symbols& bound) {
+  const onnx::Type& declared = input.type;
+  if (declared.optional || declared.sequence || !declared.dtype || !declared.shape) {
+    return {builder, builder.input(ir::Type::opaque())};
+  }
+  ir::Type type{*declared.dtype};
+  std::vector<std::string> defines;
+  for (const onnx::Dimension& dim : *declared.shape) {
+    if (dim.size) {
+      CONROD_CHECK(*dim.size <= ir::kMaxSize, "the input {} is {}, which is too large",
+                   in_quotes(input.name), declared);
+      type.shape.emplace_back(*dim.size);
+      continue;
+    }
+    const std::string name =
+        is_real_name(dim.name) ? dim.name : fmt::format("{}.{}", input.name, type.rank());
+    type.shape.push_back(Dim::symbol(name));
+    if (bound.insert(name).second) defines.push_back(name);
+  }
+  return {builder, builder.input(type, std::move(defines))};
+}
+
+int64_t default_opset(const onnx::Model& model) {
+  const auto found = model.opsets.find("");
+  const int64_t opset = found != model.opsets.end() ? found->second : kNewestOpset;
+  CONROD_CHECK(opset <= kNewestOpset,
+               "the model uses opset {}, and the newest that this release knows is {}\n"
+               "  export it with an older opset",
+               opset, kNewestOpset);
+  return opset;
+}
+
+std::vector<onnx::ValueInfo> real_inputs(const onnx::Graph& graph) {
+  std::unordered_set<std::string_view> taken;
+  for (const onnx::Initializer& initializer : graph.initializers) taken.insert(initializer.name);
+  std::vector<onnx::ValueInfo> inputs;
+  for (const onnx::ValueInfo& input : graph.inputs) {
+    if (taken.insert(input.name).second) inputs.push_back(input);
+  }
+  return inputs;
+}
+
+/// Declared types never steer the lowering, since edits leave them stale.
+void compare_outputs(Context& context, const ir::Graph& graph) {
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    const onnx::ValueInfo& declared = context.model()->graph.outputs[i];
+    const ir::Type& actual = graph.outputs[i].type();
+    if (!actual.is_tensor()) continue;
+    if (declared.type.dtype.value_or(actual.dtype) != actual.dtype) {
+      context.tolerate(fmt::format("the output {} is declared {} but is {}",
+                                   in_quotes(declared.name), declared.type, actual));
+    }
+  }
+}
+
+}  // namespace
+
+Lowered lower(std::shared_ptr<const onnx::Model> model) {
+  CONROD_CHECK(!model->graph.outputs.empty(),
+               "the model has no outputs\n  mark the tensors that you want as the graph's outputs");
+  Lowered lowered{ir::Graph(), real_inputs(model->graph)};
+  ir::Builder builder(lowered.graph, reference::fold);
+  Context context(model);
+  Scope scope(context, builder, std::make_shared<Frame>(Frame{default_opset(*model)}));
+  ir::Symbols bound;
+  for (const onnx::ValueInfo& input : lowered.inputs) {
+    scope.bind(input.name, add_input(builder, input, bound));
+  }
+  try {
+    lowered.graph.outputs = values_of(scope.run(model->graph));
+  } catch (const Unsupported&) {
+    context.report_refusals();
+  }
+  if (context.has_refusals()) context.report_refusals();
+  lowered.graph.remove_dead_nodes();
+  compare_outputs(context, lowered.graph);
+  context.report_breaches();
+  return lowered;
+}
+
+}  // namespace conrod::lower

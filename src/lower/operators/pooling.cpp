@@ -1,0 +1,140 @@
+#include <limits>
+
+#include "lower/operators/window.h"
+#include "lower/registry.h"
+
+namespace conrod::lower {
+namespace {
+
+using Kind = op::Pool::Kind;
+
+op::Pool read_pool(const Call& call, Expr x, Kind kind) {
+  const ir::Window window = sliding_window(call, x, call.integers("kernel_shape"));
+  op::Pool pool{kind, window, Dims(window.rank(), 0)};
+  if (!call.flag("ceil_mode") || auto_pad(call) >= AutoPad::SameUpper) return pool;
+  for (int i = 0; i < window.rank(); ++i) {
+    // Rounding up adds a window only if it starts inside the input.
+    const Dim most = max(min(window.stride[i] - 1, window.span(i) - 1 - window.pad_after[i]), 0);
+    const Dim padded = x.dim(2 + i) + window.pad_before[i] + window.pad_after[i];
+    const Dim needed = (window.span(i) - padded) % window.stride[i];
+    pool.overhang[i] = !needed.is_constant() ? most : proves_at_most(needed, most) ? needed : 0;
+  }
+  return pool;
+}
+
+Expr pad_for(const op::Pool& pool, Expr x, double fill) {
+  for (int i = 0; i < pool.window.rank(); ++i) {
+    x = pad(x, 2 + i, pool.window.pad_before[i], pool.window.pad_after[i] + pool.overhang[i], fill);
+  }
+  return x;
+}
+
+/// [N, C, taps, positions...]: what each window of `pooled` covers.
+Expr windows_of(const op::Pool& pool, Expr x, Expr pooled, double fill) {
+  const int rank = pool.window.rank();
+  x = pad_for(pool, x, fill);
+  for (int i = 0; i < rank; ++i) {
+    const int axis = 2 + 2 * i;
+    x = gather(x, axis, window_places(*x.builder, pool.window, i, pooled.dim(2 + i)));
+    x = move_axis(x, axis, 2 + i);
+  }
+  return merge_axes(x, 2, 2 + rank);
+}
+
+Expr flat_places(Expr x, bool column_major) {
+  Axes order = axis_range(0, x.rank());
+  if (column_major) std::reverse(order.begin() + 2, order.end());
+  return transpose(reshape(iota(*x.builder, x.count()), transpose(x, order).shape()), order);
+}
+
+Exprs max_pool(Call& call) {
+  const Expr x = call.input(0);
+  const op::Pool pool = read_pool(call, x, Kind::Max);
+  const Expr y = x.apply(pool);
+  if (!call.wants(1)) return {y};
+  const Expr values = windows_of(pool, widen(x), y, -std::numeric_limits<double>::infinity());
+  const Expr places = windows_of(pool, flat_places(x, call.flag("storage_order")), y, -1);
+  return {y, squeeze(gather_elements(places, 2, values.apply(op::ArgReduce{2})), 2)};
+}
+
+Exprs average_pool(Call& call) {
+  const Expr x = call.input(0);
+  return {x.apply(
+      read_pool(call, x, call.flag("count_include_pad") ? Kind::MeanWithPads : Kind::Mean))};
+}
+
+Expr power(Expr x, double p) { return p == 1 ? x : map(Fn::Pow, x, p); }
+
+Exprs lp_pool(Call& call) {
+  const Expr x = call.input(0);
+  const float p = call.real("p", 2);
+  const op::Pool pool = read_pool(call, x, Kind::Mean);
+  const Dims none(pool.window.rank(), 0);
+  op::Pool inside = {Kind::Mean, pool.window, none};
+  inside.window.pad_before = inside.window.pad_after = none;
+  const Expr means = pad_for(pool, power(map(Fn::Abs, widen(x)), p), 0).apply(inside);
+  return {
+      cast(power(means * means.like(Dim(element_count(pool.window.size))), 1.0 / p), x.dtype())};
+}
+
+template <Reduction kKind>
+Exprs global_pool(Call& call) {
+  return {reduce(kKind, call.input(0), axis_range(2, call.input(0).rank()))};
+}
+
+Exprs global_lp_pool(Call& call) {
+  const Expr x = call.input(0);
+  const float p = call.real("p", 2);
+  const Expr sums =
+      reduce(Reduction::Sum, power(map(Fn::Abs, widen(x)), p), axis_range(2, x.rank()));
+  return {cast(power(sums, 1.0 / p), x.dtype())};
+}
+
+Exprs max_unpool(Call& call) {
+  const Expr x = call.input(0);
+  const ir::Window window = sliding_window(call, x, call.integers("kernel_shape"));
+  Dims shape = x.shape();
+  for (int i = 0; i < window.rank(); ++i) {
+    shape[2 + i] = (shape[2 + i] - 1) * window.stride[i] + window.span(i) - window.pad_before[i] -
+                   window.pad_after[i];
+  }
+  const Expr zeros = broadcast_to(x.like(0), {product(shape)});
+  Expr y =
+      reshape(zeros.apply(op::ScatterElements{0}, {flatten(call.input(1)), flatten(x)}), shape);
+  const Dims wanted = call.has(2) ? call.sizes(2, kSizeBounds) : shape;
+  CONROD_CHECK(wanted.size() == shape.size(), "the output's shape has {} axes", wanted.size());
+  for (int axis = 0; axis < y.rank(); ++axis) y = pad(y, axis, 0, wanted[axis] - shape[axis]);
+  return {y};
+}
+
+Exprs roi_align(Call& call) {
+  // Opset 10 had no half-pixel shift.
+  const char* const mode = "coordinate_transformation_mode";
+  const bool half_pixel = call.has(mode)
+                              ? call.choice(mode, {"half_pixel", "output_half_pixel"}) == 0
+                              : call.opset() >= 16;
+  const op::RoiAlign align{call.positive("output_height", 1),
+                           call.positive("output_width", 1),
+                           call.integer("sampling_ratio", 0),
+                           call.real("spatial_scale", 1),
+                           half_pixel,
+                           call.choice("mode", {"avg", "max"}) == 1};
+  return {call.input(0).apply(align, {call.input(1), cast(call.input(2), DType::Int64)})};
+}
+
+}  // namespace
+
+Operators pooling_operators() {
+  return {
+      {"AveragePool", average_pool},
+      {"GlobalAveragePool", global_pool<Reduction::Mean>},
+      {"GlobalLpPool", global_lp_pool},
+      {"GlobalMaxPool", global_pool<Reduction::Max>},
+      {"LpPool", lp_pool},
+      {"MaxPool", max_pool},
+      {"MaxUnpool", max_unpool},
+      {"RoiAlign", roi_align},
+  };
+}
+
+}  // namespace conrod::lower

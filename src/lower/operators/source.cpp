@@ -1,0 +1,68 @@
+#include "lower/registry.h"
+
+namespace conrod::lower {
+namespace {
+
+template <class T>
+Tensor vector_of(const std::vector<T>& values) {
+  return Tensor::of({std::ssize(values)}, values);
+}
+
+Tensor constant_value(const Call& call) {
+  if (call.has("value_int")) return Tensor::scalar(call.integer("value_int"));
+  if (call.has("value_ints")) return vector_of(call.integers("value_ints"));
+  if (call.has("value_float")) return Tensor::scalar(call.real("value_float"));
+  if (call.has("value_floats")) return vector_of(call.reals("value_floats"));
+  if (call.has("value_string")) return Tensor::scalar(call.text("value_string"));
+  if (call.has("value_strings")) return vector_of(call.texts("value_strings"));
+  return call.tensor(call.has("sparse_value") ? "sparse_value" : "value");
+}
+
+Exprs constant_node(Call& call) { return {constant(call.builder(), constant_value(call))}; }
+
+Exprs constant_of_shape(Call& call) {
+  const Tensor fill = call.has("value") ? call.tensor("value").reshaped({}) : Tensor::scalar(0.0F);
+  return {broadcast_to(constant(call.builder(), fill), call.sizes(0, kSizeBounds))};
+}
+
+Exprs eye_like(Call& call) {
+  const Expr x = call.input(0);
+  expect_rank(x, 2, "the input");
+  const Expr offset = size(call.builder(), call.integer("k", 0));
+  return {cast(equal(positions(x, 0) + offset, positions(x, 1)), call.dtype("dtype", x.dtype()))};
+}
+
+Dim range_length(Call& call) {
+  const std::optional<Dims> step = known_sizes(call.input(2));
+  if (step && step->size() == 1 && (*step)[0].is_constant()) {
+    const int64_t delta = (*step)[0].value();
+    CONROD_CHECK(delta != 0, "its step is 0");
+    const Dim distance = call.size(1) - call.size(0);
+    return max(delta > 0 ? divide_up(distance, delta) : divide_up(-distance, -Dim(delta)), 0);
+  }
+  const auto exact = [&](int i) { return cast(call.scalar(i), DType::Float64); };
+  const Expr length = maximum(map(Fn::Ceil, (exact(1) - exact(0)) / exact(2)), 0);
+  return call.builder().read_sizes(cast(length, DType::Int64), kSizeBounds)[0];
+}
+
+Exprs range(Call& call) {
+  const DType dtype = call.input(0).dtype();
+  const auto wide = [&](int i) { return is_float(dtype) ? widen(call.scalar(i)) : call.scalar(i); };
+  const auto is = [&](int i, int64_t value) { return known_sizes(wide(i)) == Dims{value}; };
+  const Expr steps = cast(iota(call.builder(), range_length(call)), wide(0).dtype());
+  return {cast(scale_and_shift(steps, is(2, 1) ? Expr() : wide(2), is(0, 0) ? Expr() : wide(0)),
+               dtype)};
+}
+
+}  // namespace
+
+Operators source_operators() {
+  return {
+      {"Constant", constant_node},
+      {"ConstantOfShape", constant_of_shape},
+      {"EyeLike", eye_like},
+      {"Range", range},
+  };
+}
+
+}  // namespace conrod::lower

@@ -1,0 +1,45 @@
+#include "lower/registry.h"
+
+#include <unordered_map>
+
+#include "onnx/model.h"
+
+namespace conrod::lower {
+
+const std::vector<Family>& families() {
+  static const std::vector<Family> all = {
+      {"Arithmetic and logic", arithmetic_operators()},
+      {"Activations", activation_operators()},
+      {"Constants and ranges", source_operators()},
+      {"Shapes", shape_operators()},
+      {"Slicing and padding", slicing_operators()},
+      {"Indexing", indexing_operators()},
+      {"Reductions", reduction_operators()},
+      {"Normalisation", normalisation_operators()},
+      {"Matrix products", product_operators()},
+      {"Convolution", convolution_operators()},
+      {"Pooling", pooling_operators()},
+      {"Control flow", control_operators()},
+  };
+  return all;
+}
+
+Lowering find_lowering(const onnx::Node& node) {
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, Lowering> table;
+    for (const Family& family : families()) {
+      for (const Operator& row : family.operators) table.emplace(row.name, row.lowering);
+    }
+    return table;
+  }();
+  // TensorRT finds a plugin by its name alone, so files put them in any domain.
+  auto found = by_name.find(operator_name(node));
+  if (found == by_name.end()) found = by_name.find("*::" + node.op_type);
+  return found != by_name.end() ? found->second : nullptr;
+}
+
+std::string operator_name(const onnx::Node& node) {
+  return node.domain.empty() ? node.op_type : node.domain + "::" + node.op_type;
+}
+
+}  // namespace conrod::lower
