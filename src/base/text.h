@@ -45,8 +45,9 @@ concept Printable = !std::is_arithmetic_v<T> && requires(const T& value) {
 }  // namespace conrod
 
 template <conrod::Printable T>
-struct fmt::formatter<T> : fmt::formatter<fmt::string_view> {
+struct fmt::formatter<T> {
+  constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
   auto format(const T& value, fmt::format_context& context) const {
-    return fmt::formatter<fmt::string_view>::format(to_string(value), context);
+    return fmt::format_to(context.out(), "{}", to_string(value));
   }
 };
