@@ -1,0 +1,1 @@
+conrod_layer(cuda USES plan reference)

@@ -1,0 +1,1 @@
+conrod_layer(plan USES ir reference)

@@ -1,0 +1,139 @@
+#include "plan/arena.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/arithmetic.h"
+#include "base/function_ref.h"
+
+namespace conrod::plan {
+namespace {
+
+constexpr int64_t kGranule = 256;
+using Edges = std::vector<std::vector<int>>;
+
+/// Which steps must have finished before each step starts.
+class Ancestry {
+ public:
+  /// Drops from `edges` those that others imply.
+  explicit Ancestry(Edges& edges) : words_(edges.size() / 64 + 1), bits_(edges.size() * words_) {
+    for (int step = 0; step < std::ssize(edges); ++step) {
+      std::ranges::sort(edges[step], std::greater());
+      std::vector<int> direct;
+      for (const int earlier : edges[step]) {
+        if (precedes(earlier, step)) continue;
+        direct.push_back(earlier);
+        for (size_t i = 0; i < words_; ++i) bits_[step * words_ + i] |= bits_[earlier * words_ + i];
+        bits_[step * words_ + earlier / 64] |= uint64_t{1} << (earlier % 64);
+      }
+      edges[step] = std::move(direct);
+    }
+  }
+
+  bool precedes(int earlier, int later) const {
+    return (bits_[later * words_ + earlier / 64] >> (earlier % 64) & 1U) != 0;
+  }
+
+ private:
+  size_t words_;
+  std::vector<uint64_t> bits_;
+};
+
+std::vector<int> touchers(const Tenant& tenant) {
+  std::vector<int> steps = tenant.writers;
+  steps.insert(steps.end(), tenant.readers.begin(), tenant.readers.end());
+  return steps;
+}
+
+bool ends_before(const Tenant& a, const Tenant& b) {
+  return std::max(a.writers.back(), a.readers.empty() ? 0 : a.readers.back()) < b.writers.front();
+}
+
+bool takes_room(const Tenant& tenant) { return tenant.bytes > 0 && !tenant.writers.empty(); }
+
+/// Largest first, each at the lowest offset that is free of those it cannot share with.
+ArenaLayout pack(const std::vector<Tenant>& tenants,
+                 FunctionRef<bool(const Tenant&, const Tenant&)> hands_over) {
+  std::vector<int> order(tenants.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::erase_if(order, [&](int i) { return !takes_room(tenants[i]); });
+  std::ranges::stable_sort(order, std::greater(), [&](int i) { return tenants[i].bytes; });
+
+  ArenaLayout layout{std::vector<int64_t>(tenants.size())};
+  const auto offset_of = [&](int i) { return layout.offsets[i]; };
+  std::vector<int> placed;
+  for (const int i : order) {
+    const int64_t bytes = round_up(checked_add(tenants[i].bytes, kGranule) - kGranule, kGranule);
+    int64_t offset = 0;
+    for (const int other : placed) {
+      if (offset + bytes <= offset_of(other)) break;
+      if (hands_over(tenants[i], tenants[other]) || hands_over(tenants[other], tenants[i]))
+        continue;
+      offset = std::max(offset, offset_of(other) + round_up(tenants[other].bytes, kGranule));
+    }
+    layout.offsets[i] = offset;
+    layout.bytes = std::max(layout.bytes, checked_add(offset, bytes));
+    placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), i);
+  }
+  return layout;
+}
+
+Edges data_edges(const std::vector<Tenant>& tenants, int steps) {
+  Edges edges(steps);
+  for (const Tenant& tenant : tenants) {
+    for (const int reader : tenant.readers) {
+      for (const int writer : tenant.writers) {
+        if (writer < reader) edges[reader].push_back(writer);
+      }
+    }
+  }
+  return edges;
+}
+
+/// Whoever writes into memory must wait for all who used it before.
+void add_reuse_edges(const std::vector<Tenant>& tenants, const ArenaLayout& layout, Edges& edges) {
+  for (size_t a = 0; a < tenants.size(); ++a) {
+    if (!takes_room(tenants[a])) continue;
+    const std::vector<int> users = touchers(tenants[a]);
+    for (size_t b = 0; b < tenants.size(); ++b) {
+      if (!takes_room(tenants[b]) || !ends_before(tenants[a], tenants[b]) ||
+          layout.offsets[a] >= layout.offsets[b] + tenants[b].bytes ||
+          layout.offsets[b] >= layout.offsets[a] + tenants[a].bytes) {
+        continue;
+      }
+      for (const int writer : tenants[b].writers) {
+        edges[writer].insert(edges[writer].end(), users.begin(), users.end());
+      }
+    }
+  }
+}
+
+}  // namespace
+
+ArenaLayout lay_out_arena(const std::vector<Tenant>& tenants, int steps, bool side_by_side) {
+  ArenaLayout layout = pack(tenants, &ends_before);
+  if (!side_by_side) {
+    layout.after.resize(steps);
+    return layout;
+  }
+  Edges edges = data_edges(tenants, steps);
+  const Ancestry ancestry(edges);
+  ArenaLayout roomy = pack(tenants, [&](const Tenant& a, const Tenant& b) {
+    const auto before_all = [&](int step) {
+      return std::ranges::all_of(b.writers,
+                                 [&](int writer) { return ancestry.precedes(step, writer); });
+    };
+    return std::ranges::all_of(a.readers, before_all) && std::ranges::all_of(a.writers, before_all);
+  });
+  constexpr int64_t kNegligible = int64_t{4} << 20;
+  if (roomy.bytes <= layout.bytes + std::max(layout.bytes / 4, kNegligible)) {
+    layout = std::move(roomy);
+  } else {
+    add_reuse_edges(tenants, layout, edges);
+    const Ancestry reduced(edges);
+  }
+  layout.after = std::move(edges);
+  return layout;
+}
+
+}  // namespace conrod::plan

@@ -1,0 +1,28 @@
+// Sharing one block of memory among buffers that are not alive at once.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace conrod::plan {
+
+/// A buffer, and the steps that touch it, in order. Each step either writes it or reads it.
+struct Tenant {
+  /// 0 for a buffer that lives elsewhere and only orders its steps.
+  int64_t bytes = 0;
+  std::vector<int> writers;
+  std::vector<int> readers;
+};
+
+struct ArenaLayout {
+  std::vector<int64_t> offsets;
+  int64_t bytes = 0;
+  /// For each step, the earlier steps that it must wait for, without those that these imply.
+  std::vector<std::vector<int>> after;
+};
+
+/// With `side_by_side`, steps that do not depend on each other get memory of their own, if that
+/// costs little more; otherwise steps run one after another and `after` stays empty.
+ArenaLayout lay_out_arena(const std::vector<Tenant>& tenants, int steps, bool side_by_side);
+
+}  // namespace conrod::plan

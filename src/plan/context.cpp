@@ -1,0 +1,168 @@
+#include "plan/context.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "plan/arena.h"
+
+namespace conrod::plan {
+
+/// A schedule under one binding.
+class Context::Instance {
+ public:
+  Instance(const Schedule& schedule, const ir::Binding& binding, Queue& queue, bool side_by_side)
+      : schedule_(schedule) {
+    for (const auto& [name, typical] : schedule.typical) binding_[name] = binding.at(name);
+    std::vector<Tenant> tenants;
+    for (const Buffer& buffer : schedule.buffers) {
+      const int64_t count = buffer.kind == Buffer::Kind::Arena ? buffer.count.evaluate(binding) : 0;
+      tenants.push_back({checked_mul(count, size_of(buffer.dtype))});
+    }
+    for (const Step& step : schedule.steps) {
+      if (ir::product(step.group.output().shape).evaluate(binding) == 0) continue;
+      const int number = static_cast<int>(launches_.size());
+      launches_.push_back(bind(step, queue));
+      steps_.push_back(&step);
+      for (const Location& input : step.inputs) tenants[input.buffer].readers.push_back(number);
+      for (const Location& output : step.outputs) tenants[output.buffer].writers.push_back(number);
+      tenants.push_back({launches_.back()->workspace_bytes(), {number}});
+    }
+    layout_ = lay_out_arena(tenants, static_cast<int>(steps_.size()), side_by_side);
+  }
+
+  bool serves(const ir::Binding& binding) const {
+    return std::ranges::all_of(
+        binding_, [&](const auto& symbol) { return binding.at(symbol.first) == symbol.second; });
+  }
+
+  int64_t arena_bytes() const { return layout_.bytes; }
+
+  /// Drops all that holds the arena's address.
+  void vacate() {
+    recording_.reset();
+    calls_.clear();
+    ports_.clear();
+    runs_ = 0;
+  }
+
+  void run(Queue& queue, const Tensor& arena, const std::vector<Tensor>& inputs,
+           const std::vector<Tensor>& outputs, Timings* timings) {
+    if (calls_.empty()) make_calls(arena.data<char>());
+    for (const Port& port : ports_) {
+      void* address = (port.is_input ? inputs : outputs)[port.number].data<char>() + port.offset;
+      moved_ |= std::exchange(*port.argument, address) != address;
+    }
+    if (timings != nullptr) {
+      for (size_t i = 0; i < calls_.size(); ++i) (*timings)[steps_[i]] += queue.time(calls_[i]);
+      return;
+    }
+    // Sizes that come only once, as those that depend on data do, are not worth recording.
+    if (++runs_ == 2) {
+      recording_ = queue.record(calls_);
+      moved_ = false;
+    }
+    if (recording_ != nullptr) return recording_->replay(calls_, std::exchange(moved_, false));
+    for (const Call& call : calls_) queue.issue(call);
+  }
+
+ private:
+  /// An argument that points into one of the schedule's inputs or outputs.
+  struct Port {
+    void** argument;
+    bool is_input;
+    int number;
+    int64_t offset;
+  };
+
+  std::unique_ptr<Launch> bind(const Step& step, Queue& queue) const {
+    try {
+      return step.kernel->bind(binding_, queue);
+    } catch (const Error& error) {
+      ir::fail_at(step.group.origins, error.what());
+    }
+  }
+
+  void make_calls(char* arena) {
+    calls_.resize(steps_.size());
+    for (size_t number = 0; number < steps_.size(); ++number) {
+      const Step& step = *steps_[number];
+      Call& call = calls_[number];
+      call = {launches_[number].get(),
+              {std::vector<void*>(step.inputs.size()), std::vector<void*>(step.outputs.size()),
+               arena + layout_.offsets[schedule_.buffers.size() + number]},
+              false,
+              layout_.after[number],
+              &step.group.origins};
+      const size_t ports = ports_.size();
+      for (int i = 0; i < std::ssize(step.inputs); ++i) {
+        if (!step.kernel->holds(i)) point(call.arguments.inputs[i], step.inputs[i], arena);
+      }
+      for (size_t i = 0; i < step.outputs.size(); ++i) {
+        point(call.arguments.outputs[i], step.outputs[i], arena);
+      }
+      call.external = ports_.size() > ports;
+    }
+  }
+
+  void point(void*& argument, const Location& location, char* arena) {
+    const Buffer& buffer = schedule_.buffers[location.buffer];
+    const int64_t offset = location.offset.evaluate(binding_) * size_of(buffer.dtype);
+    if (buffer.kind == Buffer::Kind::Arena) {
+      argument = arena + layout_.offsets[location.buffer] + offset;
+    } else if (buffer.kind == Buffer::Kind::Constant) {
+      argument = buffer.value.data<char>() + offset;
+    } else {
+      ports_.push_back({&argument, buffer.kind == Buffer::Kind::Input, buffer.port, offset});
+    }
+  }
+
+  const Schedule& schedule_;
+  ir::Binding binding_;
+  std::vector<const Step*> steps_;
+  std::vector<std::unique_ptr<Launch>> launches_;
+  ArenaLayout layout_;
+  std::vector<Call> calls_;
+  std::vector<Port> ports_;
+  std::unique_ptr<Recording> recording_;
+  int64_t runs_ = 0;
+  bool moved_ = false;
+};
+
+Context::Context(Backend& backend)
+    : side_by_side_(!backend.device().is_cpu()), queue_(backend.make_queue()) {}
+
+Context::~Context() = default;
+
+void Context::run(const std::shared_ptr<const Schedule>& schedule, const ir::Binding& binding,
+                  const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
+                  Timings* timings) {
+  Instance& instance = instance_for(schedule, binding);
+  if (instance.arena_bytes() > arena_.count()) {
+    for (auto& [key, recent] : recent_) std::ranges::for_each(recent.instances, &Instance::vacate);
+    arena_ = {};  // first, so that the old and the new need not fit at once
+    arena_ = queue_->allocate(DType::UInt8, {instance.arena_bytes()});
+  }
+  instance.run(*queue_, arena_, inputs, outputs, timings);
+}
+
+Context::Instance& Context::instance_for(const std::shared_ptr<const Schedule>& schedule,
+                                         const ir::Binding& binding) {
+  constexpr size_t kMostInstances = 16;
+  auto found = recent_.find(schedule.get());
+  if (found == recent_.end() || found->second.schedule.expired()) {
+    std::erase_if(recent_, [](const auto& entry) { return entry.second.schedule.expired(); });
+    found = recent_.emplace(schedule.get(), Recent{schedule}).first;
+  }
+  std::list<Instance>& instances = found->second.instances;
+  const auto serving = std::ranges::find_if(
+      instances, [&](const Instance& instance) { return instance.serves(binding); });
+  if (serving != instances.end()) {
+    instances.splice(instances.begin(), instances, serving);
+  } else {
+    instances.emplace_front(*schedule, binding, *queue_, side_by_side_);
+    if (instances.size() > kMostInstances) instances.pop_back();
+  }
+  return instances.front();
+}
+
+}  // namespace conrod::plan

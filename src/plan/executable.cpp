@@ -1,0 +1,328 @@
+#include "plan/executable.h"
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+
+#include "base/error.h"
+#include "base/system.h"
+#include "plan/program.h"
+#include "reference/fold.h"
+#include "reference/interpreter.h"
+
+namespace conrod::plan {
+namespace {
+
+bool is_aligned(const Tensor& tensor) {
+  return reinterpret_cast<uintptr_t>(tensor.data()) % kPortAlignment == 0;
+}
+
+Tensor copy_to(Device device, const Tensor& tensor, Queue& queue) {
+  if (tensor.dtype() == DType::String) return tensor.clone();
+  Tensor copy = device.is_cpu() ? Tensor(tensor.dtype(), tensor.shape())
+                                : queue.allocate(tensor.dtype(), tensor.shape());
+  queue.copy(tensor, copy);
+  return copy;
+}
+
+Datum with_tensors(Datum datum, FunctionRef<Tensor(const Tensor&)> change) {
+  if (auto* tensor = std::get_if<Tensor>(&datum)) *tensor = change(*tensor);
+  if (auto* sequence = std::get_if<Sequence>(&datum)) {
+    for (Tensor& item : *sequence) item = change(item);
+  }
+  return datum;
+}
+
+/// The plans of deferred regions, made when they are first needed. Thread-safe.
+class RegionPlans {
+ public:
+  RegionPlans(Backend& backend, Executable::Prepare prepare)
+      : backend_(backend), prepare_(std::move(prepare)) {}
+
+  std::shared_ptr<const Program> get(const std::shared_ptr<const ir::Region>& region,
+                                     const Data& inputs) {
+    constexpr size_t kMostPlans = 64;
+    const std::string key = region->key(inputs);
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find_if(
+        entries_, [&](const Entry& entry) { return entry.region == region && entry.key == key; });
+    if (found != entries_.end()) {
+      entries_.splice(entries_.begin(), entries_, found);
+    } else {
+      ir::Graph graph = region->lower(inputs);
+      prepare_(graph);
+      entries_.push_front(
+          {region, key, std::make_shared<Program>(std::move(graph), backend_, ir::Binding())});
+      if (entries_.size() > kMostPlans) entries_.pop_back();
+    }
+    return entries_.front().program;
+  }
+
+ private:
+  struct Entry {
+    std::shared_ptr<const ir::Region> region;
+    std::string key;
+    std::shared_ptr<const Program> program;
+  };
+
+  Backend& backend_;
+  Executable::Prepare prepare_;
+  std::mutex mutex_;
+  std::list<Entry> entries_;
+};
+
+/// One run of a program.
+class Runner : public reference::Interpreter {
+ public:
+  Runner(const Program& program, Context& context, Device device, RegionPlans& regions,
+         Timings* timings)
+      : program_(program),
+        context_(context),
+        device_(device),
+        regions_(regions),
+        timings_(timings) {}
+
+  /// Computes `value` straight into `tensor`, if that turns out to fit.
+  void aim(ir::Value value, const Tensor& tensor) { targets_.emplace(value, tensor); }
+
+ protected:
+  Data evaluate(const ir::Node& node, const Data& inputs, const ir::Binding& binding) override {
+    if (const auto schedule = program_.schedule_of(node))
+      return launch(node, schedule, inputs, binding);
+    const double start = timings_ != nullptr ? now() : 0;
+    Data results = Interpreter::evaluate(node, inputs, binding);
+    if (timings_ != nullptr) (*timings_)[&node] += now() - start;
+    return results;
+  }
+
+  Data run_deferred(const ir::op::Deferred& op, Data inputs) override {
+    const std::shared_ptr<const Program> program = regions_.get(op.region, inputs);
+    return Runner(*program, context_, device_, regions_, nullptr)
+        .run(program->driver(), std::move(inputs));
+  }
+
+  Datum to_host(const Datum& datum) override {
+    return with_tensors(datum, [&](const Tensor& tensor) {
+      return tensor.device().is_cpu() ? tensor : copy_to({}, tensor, context_.queue());
+    });
+  }
+
+ private:
+  bool is_port(const Tensor& tensor) const {
+    return tensor.device() == device_ && is_aligned(tensor);
+  }
+
+  Data launch(const ir::Node& node, const std::shared_ptr<const Schedule>& schedule,
+              const Data& data, const ir::Binding& binding) {
+    Queue& queue = context_.queue();
+    std::vector<Tensor> inputs;
+    for (const Datum& datum : data) {
+      const auto& tensor = std::get<Tensor>(datum);
+      inputs.push_back(is_port(tensor) ? tensor : copy_to(device_, tensor, queue));
+    }
+    std::vector<Tensor> outputs;
+    for (int i = 0; const ir::Type& type : schedule->outputs) {
+      const Shape shape = ir::evaluate(type.shape, binding);
+      const auto target = targets_.find({const_cast<ir::Node*>(&node), i++});
+      const bool fits = target != targets_.end() && is_port(target->second) &&
+                        target->second.dtype() == type.dtype && target->second.shape() == shape;
+      outputs.push_back(fits ? target->second : queue.allocate(type.dtype, shape));
+    }
+    context_.run(schedule, binding, inputs, outputs, timings_);
+    return {outputs.begin(), outputs.end()};
+  }
+
+  const Program& program_;
+  Context& context_;
+  Device device_;
+  RegionPlans& regions_;
+  Timings* timings_;
+  std::map<ir::Value, Tensor> targets_;
+};
+
+bool overlap(const Tensor& a, const Tensor& b) {
+  return a.device() == b.device() && a.data<char>() < b.data<char>() + b.byte_size() &&
+         b.data<char>() < a.data<char>() + a.byte_size();
+}
+
+/// Whether results may go straight into the caller's buffers: no input may be lost by it.
+bool is_apart(const std::vector<std::optional<Tensor>>& targets, const Data& inputs) {
+  bool apart = true;
+  for (const Datum& input : inputs) {
+    with_tensors(input, [&](const Tensor& tensor) {
+      for (const auto& target : targets) apart &= !target || !overlap(*target, tensor);
+      return tensor;
+    });
+  }
+  return apart;
+}
+
+}  // namespace
+
+class Executable::State {
+ public:
+  State(std::shared_ptr<Backend> device_backend, ir::Graph graph,
+        const std::vector<ir::Binding>& tuned, const Prepare& prepare)
+      : backend(std::move(device_backend)), regions_(*backend, prepare) {
+    prepare(graph);
+    for (const ir::Binding& binding : tuned) {
+      if (binding.empty()) continue;
+      ir::Graph special = ir::specialise(graph, {binding.begin(), binding.end()}, reference::fold);
+      prepare(special);
+      programs.emplace_back(std::move(special), *backend, binding);
+    }
+    programs.emplace_back(std::move(graph), *backend, tuned.empty() ? ir::Binding() : tuned[0]);
+  }
+
+  const Program& program_for(const Data& inputs) const {
+    const auto takes_inputs = [&](const Program& program) {
+      return std::ranges::equal(
+          program.driver().inputs, inputs, [](ir::Value port, const Datum& datum) {
+            const auto* tensor = std::get_if<Tensor>(&datum);
+            return !port.type().is_tensor() ||
+                   (tensor != nullptr &&
+                    std::ranges::equal(port.shape(), tensor->shape(), std::equal_to<>()));
+          });
+    };
+    return *std::find_if(programs.begin(), std::prev(programs.end()), takes_inputs);
+  }
+
+  /// Lends a context for one run, which has ended or is enqueued on `stream` when this returns.
+  void with_context(std::optional<uintptr_t> stream, const Data& alive,
+                    FunctionRef<void(Context&)> work) {
+    std::unique_ptr<Context> context = take_context(stream);
+    Queue& queue = context->queue();
+    std::exception_ptr failure;
+    try {
+      queue.start(stream);
+      work(*context);
+      if (!stream) queue.wait();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    queue.finish(stream || failure ? alive : Data());
+    const std::lock_guard lock(mutex_);
+    idle_.push_back({stream, std::move(context)});
+    if (failure) std::rethrow_exception(failure);
+  }
+
+  Data run(const Data& inputs, const RunOptions& options, Timings* timings) {
+    const Program& program = program_for(inputs);
+    const ir::Values& ports = program.driver().outputs;
+    Data alive = inputs;
+    Data outputs;
+    for (const auto& target : options.into) {
+      if (target) alive.emplace_back(*target);
+    }
+    with_context(options.stream, alive, [&](Context& context) {
+      Runner runner(program, context, backend->device(), regions_, timings);
+      const bool apart = is_apart(options.into, inputs);
+      for (size_t i = 0; apart && i < options.into.size(); ++i) {
+        if (options.into[i]) runner.aim(ports[i], *options.into[i]);
+      }
+      outputs = runner.run(program.driver(), inputs);
+      deliver(outputs, program, options, apart, context.queue());
+    });
+    return outputs;
+  }
+
+  void wait() {
+    const std::lock_guard lock(mutex_);
+    for (const Idle& idle : idle_) idle.context->queue().wait();
+  }
+
+  const std::shared_ptr<Backend> backend;
+  /// The special plans, and then the general one.
+  std::list<Program> programs;
+
+ private:
+  struct Idle {
+    std::optional<uintptr_t> stream;
+    std::unique_ptr<Context> context;
+  };
+
+  /// Runs on one stream share a context, and a few streams get one each so that they can overlap.
+  std::unique_ptr<Context> take_context(std::optional<uintptr_t> stream) {
+    constexpr size_t kMostStreams = 4;
+    const std::lock_guard lock(mutex_);
+    auto found = std::ranges::find(idle_, stream, &Idle::stream);
+    if (found == idle_.end() && idle_.size() >= kMostStreams) found = idle_.begin();
+    if (found == idle_.end()) return std::make_unique<Context>(*backend);
+    std::unique_ptr<Context> context = std::move(found->context);
+    idle_.erase(found);
+    return context;
+  }
+
+  /// Puts each output where the caller wants it, in memory that nothing else holds.
+  void deliver(Data& outputs, const Program& program, const RunOptions& options, bool apart,
+               Queue& queue) const {
+    const ir::Values& ports = program.driver().outputs;
+    const Device device = options.outputs_on_device ? backend->device() : Device();
+    const auto target_of = [&](size_t i) {
+      return i < options.into.size() ? options.into[i] : std::nullopt;
+    };
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const bool fresh = program.schedule_of(*ports[i].node) != nullptr &&
+                         std::ranges::count(ports, ports[i]) == 1;
+      outputs[i] = with_tensors(std::move(outputs[i]), [&](const Tensor& tensor) {
+        const bool stays = target_of(i) ? fresh || apart : fresh && tensor.device() == device;
+        return stays ? tensor : copy_to(device, tensor, queue);
+      });
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const std::optional<Tensor> target = target_of(i);
+      if (!target) continue;
+      const auto* result = std::get_if<Tensor>(&outputs[i]);
+      CONROD_CHECK(result != nullptr, "output {} is not a tensor, so it cannot go into a buffer",
+                   i + 1);
+      CONROD_CHECK(result->dtype() == target->dtype() && result->shape() == target->shape(),
+                   "output {} is {}, but the buffer given for it is {}", i + 1, *result, *target);
+      if (result->data() != target->data()) queue.copy(*result, *target);
+      outputs[i] = *target;
+    }
+  }
+
+  RegionPlans regions_;
+  std::mutex mutex_;
+  std::vector<Idle> idle_;
+};
+
+Executable::Executable(std::shared_ptr<Backend> backend, ir::Graph graph,
+                       std::vector<ir::Binding> tuned, Prepare prepare)
+    : state_(std::make_unique<State>(std::move(backend), std::move(graph), tuned, prepare)) {}
+
+Executable::~Executable() = default;
+
+Data Executable::run(const Data& inputs, const RunOptions& options) const {
+  return state_->run(inputs, options, nullptr);
+}
+
+std::vector<StepReport> Executable::steps() const { return state_->programs.front().report(); }
+
+std::vector<StepReport> Executable::profile(const Data& inputs) const {
+  Timings timings;
+  state_->run(inputs, {.outputs_on_device = true}, &timings);
+  return state_->program_for(inputs).report(&timings);
+}
+
+Tensor Executable::to_device(const Tensor& tensor) const {
+  Tensor copy;
+  state_->with_context({}, {}, [&](Context& context) {
+    copy = copy_to(backend().device(), tensor, context.queue());
+  });
+  return copy;
+}
+
+Tensor Executable::to_host(const Tensor& tensor) const {
+  wait();
+  Tensor copy;
+  state_->with_context({}, {},
+                       [&](Context& context) { copy = copy_to({}, tensor, context.queue()); });
+  return copy;
+}
+
+void Executable::wait() const { state_->wait(); }
+
+Backend& Executable::backend() const { return *state_->backend; }
+
+}  // namespace conrod::plan

@@ -1,0 +1,80 @@
+#include "plan/fuse.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace conrod::plan {
+namespace {
+
+namespace op = ir::op;
+
+/// Bounds a kernel's arguments and the time that it takes to compile.
+constexpr size_t kMostNodes = 48;
+
+bool takes_epilogue(const ir::Node& node) {
+  return node.types.size() == 1 && !node.op.is_view() &&
+         !node.op
+              .is<op::Constant, op::Concat, op::ScatterElements, op::ScatterNd, op::Accumulate>();
+}
+
+}  // namespace
+
+ir::Values Cluster::loads() const {
+  ir::Values values;
+  for (const ir::Node* node : nodes) {
+    if (node == anchor()) continue;
+    for (const ir::Value& input : node->inputs) {
+      if (std::ranges::count(nodes, input.node) + std::ranges::count(values, input) == 0) {
+        values.push_back(input);
+      }
+    }
+  }
+  return values;
+}
+
+std::vector<Cluster> fuse(const Part& part) {
+  struct Growing {
+    std::vector<ir::Node*> maps;
+    ir::Node* anchor = nullptr;
+  };
+  std::vector<Growing> growing;
+  std::unordered_map<const ir::Node*, size_t> homes;
+  std::unordered_set<const ir::Node*> stored;
+  for (const ir::Value& output : part.outputs) stored.insert(output.node);
+
+  // Walking backwards, a node joins its users if they are all Maps of one cluster and its shape.
+  const auto home_of_users = [&](const ir::Node& node) -> std::optional<size_t> {
+    if (stored.contains(&node) || node.users.empty() || !takes_epilogue(node)) return std::nullopt;
+    const auto first = homes.find(node.users[0]);
+    const auto alike = [&](const ir::Node* user) {
+      const auto home = homes.find(user);
+      return home != homes.end() && home->second == first->second && user->op.is<op::Map>() &&
+             user->types[0].shape == node.types[0].shape;
+    };
+    if (first == homes.end() || !std::ranges::all_of(node.users, alike)) return std::nullopt;
+    const Growing& cluster = growing[first->second];
+    const bool has_room =
+        node.op.is<op::Map>() ? cluster.maps.size() < kMostNodes : cluster.anchor == nullptr;
+    return has_room ? std::optional(first->second) : std::nullopt;
+  };
+  for (auto at = part.nodes.rbegin(); at != part.nodes.rend(); ++at) {
+    ir::Node* node = *at;
+    const size_t home = homes[node] = home_of_users(*node).value_or(growing.size());
+    if (home == growing.size()) growing.emplace_back();
+    if (node->op.is<op::Map>()) {
+      growing[home].maps.push_back(node);
+    } else {
+      growing[home].anchor = node;
+    }
+  }
+
+  std::vector<Cluster> clusters;
+  for (auto at = growing.rbegin(); at != growing.rend(); ++at) {
+    if (at->anchor != nullptr) at->maps.push_back(at->anchor);
+    clusters.push_back({{at->maps.rbegin(), at->maps.rend()}});
+  }
+  return clusters;
+}
+
+}  // namespace conrod::plan

@@ -1,0 +1,109 @@
+#include "plan/program.h"
+
+#include <algorithm>
+#include <map>
+
+#include "plan/tune.h"
+
+namespace conrod::plan {
+namespace {
+
+namespace op = ir::op;
+
+std::string describe(const Operand& operand) {
+  const char* layout = operand.is_dense(row_major(operand.rank())) ? ""
+                       : operand.pixel_pitch()                     ? " channels-last"
+                                                                   : " strided";
+  return fmt::format("{}{}{}", operand.dtype, operand.shape, layout);
+}
+
+}  // namespace
+
+Program::Program(ir::Graph graph, Backend& backend, const ir::Binding& hints) {
+  std::vector<Schedule*> made;
+  driver_ = make_driver(graph, backend, hints, made);
+  graph = ir::Graph();
+  compile(made, backend);
+}
+
+std::shared_ptr<const Schedule> Program::schedule_of(const ir::Node& node) const {
+  const auto found = schedules_.find(&node);
+  return found != schedules_.end() ? found->second : nullptr;
+}
+
+ir::Graph Program::make_driver(ir::Graph& graph, Backend& backend, const ir::Binding& hints,
+                               std::vector<Schedule*>& made) {
+  ir::Graph driver(&graph);
+  std::map<ir::Value, ir::Value> copies;
+  // Nodes are appended as they are: a builder would infer and merge them all over again.
+  const auto append = [&](ir::Node node, const ir::Values& stands_for) -> ir::Node& {
+    node.users.clear();
+    ir::Node& added = driver.nodes.emplace_back(std::move(node));
+    for (ir::Value& input : added.inputs) {
+      input = copies.at(input);
+      input.node->users.push_back(&added);
+    }
+    for (int i = 0; i < std::ssize(stands_for); ++i) copies[stands_for[i]] = added.output(i);
+    return added;
+  };
+  const auto plan_subgraph = [&](const ir::Subgraph& subgraph) -> ir::Subgraph {
+    // Planning reads a graph through its values, which cannot point to const nodes.
+    return std::make_shared<ir::Graph>(
+        make_driver(const_cast<ir::Graph&>(*subgraph), backend, hints, made));
+  };
+
+  for (const Phase& phase : partition(graph, backend)) {
+    for (ir::Node* node : phase.host) {
+      ir::Node copy = *node;
+      copy.op = node->op.with_subgraphs(plan_subgraph);
+      append(std::move(copy), node->outputs());
+    }
+    const Part& part = phase.device;
+    if (part.outputs.empty()) continue;
+    auto schedule = std::make_shared<Schedule>(make_schedule(part, backend, hints));
+    made.push_back(schedule.get());
+    const op::Host stand_in{"device", nullptr, schedule->outputs, false};
+    schedules_[&append({stand_in, part.inputs, schedule->outputs}, part.outputs)] = schedule;
+  }
+  for (const ir::Value& input : graph.inputs) driver.inputs.push_back(copies.at(input));
+  for (const ir::Value& output : graph.outputs) driver.outputs.push_back(copies.at(output));
+  driver.nodes.remove_if([&](ir::Node& node) {
+    return node.op.is<op::Constant, op::Sizes, op::Iota>() && node.users.empty() &&
+           !driver.is_output(node.output());
+  });
+  return driver;
+}
+
+std::vector<StepReport> Program::report(const Timings* timings) const {
+  std::vector<StepReport> reports;
+  report(driver_, 0, timings, reports);
+  return reports;
+}
+
+void Program::report(const ir::Graph& graph, int depth, const Timings* timings,
+                     std::vector<StepReport>& reports) const {
+  const auto add = [&](const void* key, StepReport report) {
+    if (timings != nullptr && !timings->contains(key)) return;
+    report.depth = depth;
+    if (timings != nullptr) report.seconds = timings->at(key);
+    reports.push_back(std::move(report));
+  };
+  for (const ir::Node& node : graph.nodes) {
+    if (const auto schedule = schedule_of(node)) {
+      for (const Step& step : schedule->steps) {
+        const Group& group = step.group;
+        add(&step, {summary(group), step.tactic, describe(group.output()), group.origins});
+      }
+    } else if (!node.op.is<op::Input, op::Constant, op::Sizes, op::Require>()) {
+      const auto* host = node.op.as<op::Host>();
+      const std::string work = host != nullptr         ? host->name
+                               : node.op.is<op::Map>() ? to_string(node.op)
+                                                       : to_string(node.op.kind());
+      add(&node, {work, "host", join(node.types, ", "), node.origins});
+      for (const ir::Subgraph& body : node.op.subgraphs())
+        report(*body, depth + 1, timings, reports);
+    }
+  }
+}
+
+}  // namespace conrod::plan

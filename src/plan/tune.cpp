@@ -1,0 +1,158 @@
+#include "plan/tune.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <map>
+
+#include "base/error.h"
+#include "base/report.h"
+#include "base/thread_pool.h"
+#include "plan/trial.h"
+
+namespace conrod::plan {
+namespace {
+
+struct Choice {
+  Step* step;
+  std::vector<Tactic> tactics;
+  /// What the timing cache is asked. Empty if there is nothing to time.
+  std::string question;
+};
+
+bool is_timeable(const Group& group) {
+  const auto fixed = [](const Operand& operand) {
+    return ir::is_static(operand.shape) && ir::is_static(operand.strides) &&
+           ir::product(operand.shape) != 0;
+  };
+  bool sized =
+      std::ranges::all_of(group.inputs, fixed) && std::ranges::all_of(group.outputs, fixed);
+  if (group.anchor)
+    group.anchor->for_each_dim([&](const ir::Dim& dim) { sized &= dim.is_constant(); });
+  return sized;
+}
+
+void for_each_with_progress(std::string_view stage, size_t count, FunctionRef<void(size_t)> task) {
+  std::atomic<int64_t> done = 0;
+  const auto total = static_cast<int64_t>(count);
+  ThreadPool::shared().for_each(total, [&](int64_t index, int) {
+    progress(stage, done, total);  // only the calling thread has a listener
+    task(index);
+    ++done;
+  });
+}
+
+/// Null if the tactic does not apply after all.
+std::unique_ptr<Kernel> try_make(const Tactic& tactic, const Group& group) {
+  try {
+    return tactic.make();
+  } catch (const Error& error) {
+    trace(fmt::format("{} does not apply to {}: {}", tactic.name, summary(group), error.what()));
+    return nullptr;
+  }
+}
+
+/// Times the tactics of each choice, and stores their names in the cache, fastest first.
+void hold_contests(const std::vector<const Choice*>& contests, Backend& backend) {
+  std::vector<std::vector<Candidate>> fields;
+  std::vector<std::pair<size_t, size_t>> entries;
+  for (const Choice* choice : contests) {
+    for (size_t i = 0; i < choice->tactics.size(); ++i) entries.emplace_back(fields.size(), i);
+    fields.emplace_back(choice->tactics.size());
+  }
+  for_each_with_progress("compiling tactics", entries.size(), [&](size_t entry) {
+    const auto [contest, i] = entries[entry];
+    const Tactic& tactic = contests[contest]->tactics[i];
+    fields[contest][i] = {tactic.name, try_make(tactic, contests[contest]->step->group)};
+  });
+  const std::unique_ptr<Queue> queue = backend.make_queue();
+  for (int64_t contest = 0; contest < std::ssize(contests); ++contest) {
+    progress("timing tactics", contest, std::ssize(contests));
+    const Choice& choice = *contests[contest];
+    const auto ranking = rank_candidates(choice.step->group, fields[contest], backend, *queue);
+    backend.cache().store(choice.question, join(ranking, "\n"));
+    fields[contest].clear();
+  }
+}
+
+/// Puts the tactics in the order of `ranking`, and drops those that it leaves out.
+void follow_ranking(std::vector<Tactic>& tactics, std::string_view ranking) {
+  const std::string lines = fmt::format("\n{}\n", ranking);
+  const auto place = [&](const Tactic& tactic) { return lines.find("\n" + tactic.name + "\n"); };
+  const Tactic plain = tactics.back();
+  std::erase_if(tactics, [&](const Tactic& tactic) { return place(tactic) == std::string::npos; });
+  std::ranges::sort(tactics, {}, place);
+  tactics.push_back(plain);
+}
+
+void make_kernel(Choice& choice, Cache& cache) {
+  Step& step = *choice.step;
+  if (!choice.question.empty()) {
+    follow_ranking(choice.tactics, cache.find(choice.question).value().view());
+    cache.keep(choice.question);
+  }
+  try {
+    for (const Tactic& tactic : choice.tactics) {
+      const bool last = &tactic == &choice.tactics.back();
+      step.kernel = last ? tactic.make() : try_make(tactic, step.group);
+      step.tactic = tactic.name;
+      if (step.kernel != nullptr) break;
+    }
+    CONROD_CHECK(step.kernel != nullptr, "there is no tactic for {}", summary(step.group));
+  } catch (const Error& error) {
+    ir::fail_at(step.group.origins, error.what());
+  }
+  step.kernel->keep();
+}
+
+/// Afterwards nothing in the schedule holds the host's copy of a weight that was packed.
+void upload_constants(Schedule& schedule, Backend& backend) {
+  std::vector<bool> needed(schedule.buffers.size());
+  for (Step& step : schedule.steps) {
+    for (int i = 0; i < std::ssize(step.inputs); ++i) {
+      if (!step.kernel->holds(i)) needed[step.inputs[i].buffer] = true;
+      step.group.inputs[i].constant.reset();
+    }
+  }
+  for (size_t i = 0; i < needed.size(); ++i) {
+    Buffer& buffer = schedule.buffers[i];
+    if (buffer.kind != Buffer::Kind::Constant) continue;
+    const Tensor source = std::exchange(buffer.value, {});
+    if (needed[i])
+      buffer.value = backend.weights().get(source, "", [&] { return backend.upload(source); });
+  }
+}
+
+}  // namespace
+
+void compile(const std::vector<Schedule*>& schedules, Backend& backend) {
+  std::vector<Choice> choices;
+  const std::string fingerprint = backend.fingerprint();
+  for (Schedule* schedule : schedules) {
+    for (Step& step : schedule->steps) {
+      Choice choice{&step, backend.tactics(step.group, schedule->typical)};
+      if (choice.tactics.size() > 1 && is_timeable(step.group)) {
+        choice.question = fmt::format("ranking on {} of {} for {}", fingerprint,
+                                      join(choice.tactics, ",", std::mem_fn(&Tactic::name)),
+                                      signature(step.group));
+      }
+      choices.push_back(std::move(choice));
+    }
+  }
+
+  std::vector<const Choice*> contests;
+  std::set<std::string_view> asked;
+  for (const Choice& choice : choices) {
+    if (!choice.question.empty() && asked.insert(choice.question).second &&
+        !backend.cache().find(choice.question)) {
+      contests.push_back(&choice);
+    }
+  }
+  if (!contests.empty()) hold_contests(contests, backend);
+
+  for_each_with_progress("preparing kernels", choices.size(),
+                         [&](size_t i) { make_kernel(choices[i], backend.cache()); });
+  for (Schedule* schedule : schedules) upload_constants(*schedule, backend);
+}
+
+}  // namespace conrod::plan

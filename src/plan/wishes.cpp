@@ -1,0 +1,115 @@
+#include "plan/wishes.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "plan/strides.h"
+
+namespace conrod::plan {
+namespace {
+
+namespace op = ir::op;
+
+void merge(Wish& wish, const Wish& more) {
+  if (more.order && (!wish.order || more.firm || !wish.firm)) {
+    wish.order = more.order;
+    wish.firm = more.firm;
+  }
+  wish.internal |= more.internal;
+  wish.exact |= more.exact;
+}
+
+/// What a view's input must be like for its output to be as wished.
+Wish through_view(const ir::Node& view, Wish wish, const ir::Binding& typical) {
+  const ir::Dims& from = view.inputs[0].shape();
+  const ir::Dims& to = view.types[0].shape;
+  if (const auto* transpose = view.op.as<op::Transpose>(); transpose != nullptr && wish.order) {
+    for (int& axis : *wish.order) axis = transpose->order[axis];
+  } else if (view.op.is<op::Reshape>()) {
+    const ir::Axes order = wish.order.value_or(row_major(view.types[0].rank()));
+    const auto strides = reshaped_strides(to, strides_in_order(to, order), from);
+    wish.order = strides ? order_of(from, *strides, typical) : row_major(view.inputs[0].rank());
+    wish.firm &= strides.has_value();
+  } else if (view.op.is<op::Broadcast>()) {
+    return {.exact = wish.exact};
+  }
+  return wish;
+}
+
+bool only_moves_data(const ir::Node& node) {
+  return node.op.is<op::Pad, op::Gather, op::GatherElements, op::GatherNd, op::ScatterElements,
+                    op::ScatterNd, op::TopK, op::ArgReduce>();
+}
+
+bool is_huge(const ir::Value& value) {
+  constexpr float kLargestSafe = 1 << 14;
+  const Tensor* constant = value.constant();
+  if (constant == nullptr) {
+    return value.node->op.is_view() && is_huge(value.node->inputs[0]);
+  }
+  return constant->dtype() == DType::Float32 &&
+         std::ranges::any_of(constant->values<float>(),
+                             [](float x) { return std::abs(x) > kLargestSafe; });
+}
+
+}  // namespace
+
+Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, const Backend& backend,
+                     const ir::Binding& typical) {
+  Wishes wishes;
+  for (const ir::Value& output : part.outputs) {
+    wishes[output] = {.order = row_major(output.rank()), .exact = true};
+  }
+  for (auto cluster = clusters.rbegin(); cluster != clusters.rend(); ++cluster) {
+    ir::Node& last = cluster->last();
+    const Wish wish = wishes[last.output()];
+    if (last.op.is_view()) {
+      merge(wishes[last.inputs[0]], through_view(last, wish, typical));
+      continue;
+    }
+    if (last.op.is<op::Concat>()) {
+      for (const ir::Value& input : last.inputs) merge(wishes[input], wish);
+      continue;
+    }
+    const ir::Node* anchor = cluster->anchor();
+    const bool exact = (wish.exact && !wish.internal) || !is_float(last.types[0].dtype);
+    for (const ir::Value& load : cluster->loads()) {
+      merge(wishes[load], {.exact = exact && (anchor == nullptr || only_moves_data(*anchor))});
+    }
+    for (int i = 0; anchor != nullptr && i < std::ssize(anchor->inputs); ++i) {
+      const Demand demand = backend.input_demand(*anchor, i);
+      const bool boxes = anchor->op.is<op::RoiAlign>() && i == 1;
+      Wish asked{.internal = demand.internal,
+                 .exact = boxes || (exact && only_moves_data(*anchor))};
+      if (demand.layout != Demand::Layout::Any && demand.layout != Demand::Layout::Matrix) {
+        asked.order = order_for(demand.layout, anchor->inputs[i].rank());
+        asked.firm = true;
+      }
+      merge(wishes[anchor->inputs[i]], asked);
+    }
+  }
+  return wishes;
+}
+
+bool may_leave_half_range(const Cluster& cluster) {
+  const auto grows = [](const ir::Node* node) {
+    const auto* map = node->op.as<op::Map>();
+    if (map == nullptr) return false;
+    const ir::Values& operands = node->inputs;
+    switch (map->fn) {
+      case ir::Fn::Mul: return operands[0] == operands[1];
+      case ir::Fn::Div: return operands[1].constant() == nullptr;
+      case ir::Fn::Cast:
+      case ir::Fn::Bitcast:
+      case ir::Fn::Exp:
+      case ir::Fn::Pow:
+      case ir::Fn::Tan:
+      case ir::Fn::Sinh:
+      case ir::Fn::Cosh: return true;
+      default: return false;
+    }
+  };
+  return std::ranges::any_of(cluster.nodes, grows) || std::ranges::any_of(cluster.loads(), is_huge);
+}
+
+}  // namespace conrod::plan

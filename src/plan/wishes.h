@@ -1,0 +1,31 @@
+// How the users of each value would like it to be stored.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "plan/fuse.h"
+
+namespace conrod::plan {
+
+struct Wish {
+  std::optional<ir::Axes> order;
+  /// A kernel demands the order; otherwise it would only save a copy or be faster.
+  bool firm = false;
+  /// A kernel demands it in the storage type, at a fixed address.
+  bool internal = false;
+  /// It becomes a result, an index or a size with no contraction on the way, so it stays wide.
+  bool exact = false;
+};
+
+using Wishes = std::map<ir::Value, Wish>;
+
+/// Carries the backend's demands backwards, through views and elementwise work.
+Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, const Backend& backend,
+                     const ir::Binding& typical);
+
+/// Whether the Maps of `cluster` may give values that 16-bit floats cannot hold, from ones they
+/// can.
+bool may_leave_half_range(const Cluster& cluster);
+
+}  // namespace conrod::plan
