@@ -8,6 +8,9 @@
 namespace conrod::passes {
 namespace {
 
+/// Every rewrite leaves a right graph, so rules that undo each other can only cost time.
+constexpr int kMostRounds = 32;
+
 /// Whether it costs anything to run.
 bool does_work(const Node& node) {
   return !node.op.is_view() && !node.op.is<op::Input, op::Constant, op::Sizes, op::Require>();
@@ -15,32 +18,41 @@ bool does_work(const Node& node) {
 
 }  // namespace
 
-Rewriter::Rewriter(ir::Graph& graph) : Builder(graph, reference::fold) {}
+Rewriter::Rewriter(ir::Graph& graph) : Builder(graph, reference::fold) {
+  for (const Node& node : graph.nodes) ahead_.insert(&node);
+}
 
 bool Rewriter::sweep(Rewrite rewrite) {
   auto& nodes = graph().nodes;
-  bool changed = false;
   for (current_ = nodes.begin(); current_ != nodes.end(); ++current_) {
+    ahead_.erase(&*current_);
     if (retired_.contains(&*current_)) continue;
     before_added_ = current_ == nodes.begin() ? nodes.end() : std::prev(current_);
     set_position(current_);
     set_origins(current_->origins);
-    changed |= visit(*current_, rewrite);
+    visit(*current_, rewrite);
   }
   graph().remove_dead_nodes();
-  return changed;
+  return changed_;
 }
 
-bool Rewriter::visit(Node& node, Rewrite rewrite) {
-  if (Node* twin = remember(node)) return replace_all(node, twin->outputs());
+void Rewriter::visit(Node& node, Rewrite rewrite) {
+  if (Node* twin = remember(node); twin != nullptr && replace_all(node, twin->outputs())) return;
   // Other nodes' types speak of the symbols that a node binds, so it must stay.
-  if (!node.defines.empty() || node.types.empty()) return false;
+  if (!node.defines.empty() || node.types.empty()) return;
   if (const auto folded = reference::fold(*this, node.op, node.inputs, node.types)) {
-    if (replace_all(node, *folded)) return true;
+    if (replace_all(node, *folded)) return;
   }
-  if (node.types.size() != 1) return false;
-  const Value better = rewrite(*this, node.output());
-  return better && replace(node.output(), better);
+  if (node.types.size() != 1) return;
+  Value value = node.output();
+  for (int step = 0; step < kMostRounds; ++step) {
+    const Value better = rewrite(*this, value);
+    // A value that nothing else uses can be rewritten again, before its users are looked at.
+    const bool fresh = better && better.node->users.empty() && better.node->types.size() == 1;
+    if (!better || !replace(value, better) || !fresh) return;
+    value = better;
+    set_origins(value.node->origins);
+  }
 }
 
 bool Rewriter::replace_all(Node& node, const Values& values) {
@@ -82,6 +94,7 @@ bool Rewriter::replace(Value old_value, Value new_value) {
   graph().replace_uses(old_value, new_value);
   revive(*new_value.node);
   bequeath(retire(*old_value.node), *new_value.node);
+  changed_ = true;
   return true;
 }
 
@@ -143,10 +156,8 @@ void Rewriter::bequeath(const std::vector<Node*>& retired, Node& replacement) {
 }
 
 void rewrite_fully(ir::Graph& graph, Rewrite rewrite) {
-  // Every sweep leaves a right graph, so rules that undo each other can only cost time.
-  constexpr int kMostSweeps = 32;
   graph.remove_dead_nodes();
-  for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
+  for (int sweep = 0; sweep < kMostRounds; ++sweep) {
     if (!Rewriter(graph).sweep(rewrite)) return;
   }
 }

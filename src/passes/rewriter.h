@@ -34,6 +34,8 @@ class Rewriter : public ir::Builder {
   std::vector<Node*> users(Value value) const;
   /// The node that uses `value`, if nothing else does and it is no output.
   Node* only_user(Value value) const;
+  /// Whether `node` comes after the current one, so that a new value may take its place.
+  bool lies_ahead(const Node& node) const { return ahead_.contains(&node); }
 
   /// For a rule that replaces other values beside the one it is given. What `new_value` is made of
   /// inherits the origins of the nodes that fall out of use. False if the shapes are not provably
@@ -41,7 +43,7 @@ class Rewriter : public ir::Builder {
   bool replace(Value old_value, Value new_value);
 
  private:
-  bool visit(Node& node, Rewrite rewrite);
+  void visit(Node& node, Rewrite rewrite);
   bool replace_all(Node& node, const Values& values);
   bool is_unused(const Node& node) const;
   std::vector<Node*> retire(Node& node);
@@ -51,6 +53,8 @@ class Rewriter : public ir::Builder {
   ir::Graph::Position current_;
   /// The node before those that the current rule has added, or the end.
   ir::Graph::Position before_added_;
+  bool changed_ = false;
+  std::unordered_set<const Node*> ahead_;
   /// Out of use, but in the graph until the sweep ends.
   std::unordered_set<const Node*> retired_;
 };
