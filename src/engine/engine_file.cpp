@@ -1,0 +1,123 @@
+#include "engine/engine_file.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "engine/zip.h"
+#include "onnx/reader.h"
+
+namespace conrod::engine {
+namespace {
+
+using Json = nlohmann::json;
+
+/// Raised whenever an older release would misread the file. Every older format stays readable.
+constexpr int kFormat = 1;
+constexpr std::string_view kManifest = "conrod.json";
+constexpr std::string_view kModelFolder = "model/";
+constexpr std::string_view kCacheFolder = "cache/";
+
+[[noreturn]] void fail_as_damaged(const std::string& path, std::string_view reason) {
+  fail("{} is a damaged engine file: {}\n  copy it again, or build it again from the ONNX model",
+       in_quotes(path), printable(reason));
+}
+
+/// The ONNX reader knows the other files that people mistake for one of ours.
+[[noreturn]] void fail_as_other_kind(const std::string& path, const Bytes& content) {
+  try {
+    onnx::parse_model({.model = content}, path);
+  } catch (const Error& error) {
+    fail("{} is not a Conrod engine\n  {}", in_quotes(path), error.what());
+  }
+  fail("{} is an ONNX model, not a Conrod engine\n  build an engine from it", in_quotes(path));
+}
+
+/// The model lies beside its weights, so that the unpacked folder loads in any ONNX tool.
+std::string model_name(const onnx::Files& files) {
+  std::string name = "model.onnx";
+  while (files.weights.contains(name)) name.insert(0, "_");
+  return name;
+}
+
+std::string manifest_of(const EngineFile& file) {
+  Json manifest;
+  manifest["format"] = kFormat;
+  manifest["model"] = model_name(file.model);
+  manifest["precision"] = file.choices.precision;
+  manifest["shapes"] = file.choices.shapes;
+  manifest["tuned_by"] = file.tuned_by;
+  manifest["tuned_on"] = file.tuned_on;
+  try {
+    return manifest.dump(2) + "\n";
+  } catch (const Json::exception&) {
+    fail("cannot save shapes for an input whose name is not UTF-8\n  rename the input");
+  }
+}
+
+/// Fills in what the manifest holds, and gives the model's name.
+std::string read_manifest(const std::string& path, std::string_view text, EngineFile& file) {
+  try {
+    const Json manifest = Json::parse(text.begin(), text.end());
+    const auto format = manifest.at("format").get<int64_t>();
+    file.tuned_by = manifest.value("tuned_by", "");
+    CONROD_CHECK(format <= kFormat,
+                 "{} has format {}, which is newer than this release of Conrod can read (up to {})"
+                 "\n  it was written by Conrod {}: upgrade, or build it again from the ONNX model",
+                 in_quotes(path), format, kFormat, printable(file.tuned_by));
+    manifest.at("tuned_on").get_to(file.tuned_on);
+    manifest.at("precision").get_to(file.choices.precision);
+    manifest.at("shapes").get_to(file.choices.shapes);
+    return manifest.at("model").get<std::string>();
+  } catch (const Json::exception& error) {
+    fail_as_damaged(path, fmt::format("its manifest cannot be read ({})", error.what()));
+  }
+}
+
+}  // namespace
+
+bool is_engine_file(const std::string& path) {
+  return first_zip_member(peek_file(path, 64)) == kManifest;
+}
+
+EngineFile read_engine_file(const std::string& path) {
+  Bytes content = read_file(path);
+  if (first_zip_member(content.view()) != kManifest) fail_as_other_kind(path, content);
+  content = snapshot(content.view());
+
+  std::vector<ZipMember> members;
+  try {
+    members = read_zip(content);
+  } catch (const Error& error) {
+    fail_as_damaged(path, error.what());
+  }
+  if (members.empty()) fail_as_damaged(path, "it lists no members");
+
+  EngineFile file;
+  const std::string model = read_manifest(path, members.front().content.view(), file);
+  for (const auto& [name, bytes] : members) {
+    if (name.starts_with(kCacheFolder)) file.cache[name.substr(kCacheFolder.size())] = bytes;
+    if (name.starts_with(kModelFolder))
+      file.model.weights[name.substr(kModelFolder.size())] = bytes;
+  }
+  const auto found = file.model.weights.extract(model);
+  if (found.empty()) fail_as_damaged(path, "it holds no model");
+  file.model.model = found.mapped();
+  return file;
+}
+
+void write_engine_file(const std::string& path, const EngineFile& file) {
+  const std::string model_folder(kModelFolder);
+  std::vector<ZipMember> members = {{std::string(kManifest), Bytes(manifest_of(file))},
+                                    {model_folder + model_name(file.model), file.model.model}};
+  for (const auto& [location, bytes] : file.model.weights) {
+    members.push_back({model_folder + location, bytes});
+  }
+  for (const auto& [key, answer] : file.cache) {
+    members.push_back({std::string(kCacheFolder) + key, answer});
+  }
+  write_zip(path, members);
+}
+
+}  // namespace conrod::engine

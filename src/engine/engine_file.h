@@ -1,0 +1,27 @@
+// The engine file, as docs/engine-file.md describes it.
+#pragma once
+
+#include <string>
+
+#include "base/cache.h"
+#include "engine/options.h"
+#include "onnx/model.h"
+
+namespace conrod::engine {
+
+struct EngineFile {
+  onnx::Files model;
+  Choices choices;
+  /// The release and the device that filled `cache`, for people.
+  std::string tuned_by;
+  std::string tuned_on;
+  Cache::Entries cache;
+};
+
+/// Looks only at the start, so a damaged engine file still is one.
+bool is_engine_file(const std::string& path);
+
+EngineFile read_engine_file(const std::string& path);
+void write_engine_file(const std::string& path, const EngineFile& file);
+
+}  // namespace conrod::engine
