@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(conrod VERSION 0.1.0 LANGUAGES CXX)
 
 option(CONROD_TESTS "Build the C++ tests" OFF)
+option(CONROD_PYTHON "Build the Python package, importable from python/ in the build folder" OFF)
 option(CONROD_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -37,6 +38,10 @@ foreach(layer base ir reference onnx lower passes plan cpu cuda engine tools cli
     add_subdirectory(src/${layer})
   endif()
 endforeach()
+
+if(CONROD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(CONROD_TESTS)
   enable_testing()

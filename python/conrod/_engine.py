@@ -1,0 +1,134 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+from conrod import _arguments, _native
+from conrod._call import Call, Port
+
+Path = str | os.PathLike[str]
+Shapes = Mapping[str, Sequence[int]]
+
+
+class _ModelProto(Protocol):
+    def SerializeToString(self) -> bytes: ...  # noqa: N802
+
+
+def _ports(ports: list[_native.Port]) -> list[Port]:
+    return [Port(port.name, port.type, port.dtype, port.is_sequence) for port in ports]
+
+
+def _check_names(what: str, given: Any, known: frozenset[str], fail: Callable[[str], None]) -> None:
+    if not isinstance(given, dict | Mapping):
+        _arguments.refuse(what, "a dict of arrays by name", given)
+    for name in given:
+        if name not in known:
+            fail(_arguments.text(f"each name in {what}", name))
+
+
+class Engine:
+    """A model that is tuned and ready to run, from any number of threads.
+
+    `conrod.build` and `conrod.load` make one.
+    """
+
+    __module__ = "conrod"
+
+    def __init__(self, engine: _native.Engine) -> None:
+        if not isinstance(engine, _native.Engine):
+            raise _native.Error("an Engine is made by conrod.build or conrod.load")
+        self._engine = engine
+        self._inputs = _ports(engine.inputs())
+        self._outputs = _ports(engine.outputs())
+        self._output_order = [port.name for port in self._outputs]
+        self._input_names = frozenset(port.name for port in self._inputs)
+        self._output_names = frozenset(self._output_order)
+
+    def __del__(self, release: Callable[[], None] = _native.release_dropped) -> None:
+        # A GPU engine holds its last inputs to the end, and can only queue their release.
+        self.__dict__.pop("_engine", None)
+        release()
+
+    @property
+    def device(self) -> str:
+        """Where it runs: "cpu", or a GPU such as "cuda:0"."""
+        return self._engine.device()
+
+    @property
+    def precision(self) -> str:
+        """What it computes in, which is wider than was asked for if the device lacks that."""
+        return self._engine.precision()
+
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        *,
+        stream: int | None = None,
+        out: Mapping[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """The outputs by name, in the model's order. They are the caller's to keep.
+
+        numpy in gives numpy out, and DLPack in gives DLPack out. With `stream`, a raw CUDA stream,
+        the work is only enqueued there. `out` holds buffers to write outputs into, by name.
+        """
+        engine = self._engine
+        _check_names("inputs", inputs, self._input_names, engine.check_input_name)
+        if out is not None:
+            _check_names("out", out, self._output_names, engine.check_output_name)
+        call = Call(None if stream is None else _arguments.stream(stream))
+        values = [(port, inputs.get(port.name)) for port in self._inputs]
+        try:
+            return call.run(engine, values, self._output_order, out or {})
+        finally:
+            _native.release_dropped()
+
+    def save(self, path: Path) -> None:
+        """Writes an engine file, which loads on any device. It appears whole or not at all."""
+        self._engine.save(_arguments.path(path))
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{port.name}: {port.type}" for port in ports)
+            for ports in (self._inputs, self._outputs)
+        )
+        return f"<conrod.Engine ({inputs}) -> ({outputs}) on {self.device} in {self.precision}>"
+
+
+def build(
+    model: Path | bytes | _ModelProto,
+    device: str = "auto",
+    precision: str = "fp32",
+    shapes: Shapes | Sequence[Shapes] | None = None,
+    threads: int | None = None,
+) -> Engine:
+    """Tunes an ONNX model, given as a path, as bytes or as an `onnx.ModelProto`.
+
+    Args:
+        device: "auto", "cpu", "cuda", or a GPU by number such as "cuda:1".
+        precision: "fp32", "tf32", "fp16", "bf16", "int8" or "best". Inputs and outputs keep the
+            model's types.
+        shapes: What to tune for: shapes by input name, or a list of such dicts. The engine still
+            runs any shape that the model allows.
+        threads: CPU threads; by default, the cores that this process may use.
+    """
+    source, is_path = _arguments.model(model)
+    return Engine(
+        _native.build(
+            source,
+            is_path,
+            _arguments.text("precision", precision),
+            _arguments.shapes(shapes),
+            _arguments.text("device", device),
+            _arguments.threads(threads),
+        )
+    )
+
+
+def load(path: Path, device: str = "auto", threads: int | None = None) -> Engine:
+    """Opens an engine file. On another device or release it tunes again, and logs that it did."""
+    return Engine(
+        _native.load(
+            _arguments.path(path), _arguments.text("device", device), _arguments.threads(threads)
+        )
+    )

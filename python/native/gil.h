@@ -1,0 +1,21 @@
+// Working without the interpreter's lock.
+#pragma once
+
+#include <memory>
+
+#include "base/function_ref.h"
+
+namespace conrod::python {
+
+/// Does `work` with the GIL released. Its notes go to the logger "conrod", Ctrl-C stops it, and any
+/// failure of its own comes out as an `Error`.
+void without_gil(FunctionRef<void()> work);
+
+/// An owner that any thread may drop, with or without the GIL, and under any lock: `release(held)`
+/// is only queued then.
+std::shared_ptr<const void> hold(void* held, void (*release)(void*));
+
+/// Carries out the queued releases. Needs the GIL.
+void release_dropped();
+
+}  // namespace conrod::python
