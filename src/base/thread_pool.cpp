@@ -14,7 +14,7 @@
 namespace conrod {
 namespace {
 
-using Task = FunctionRef<void(int64_t, int)>;
+using Work = FunctionRef<void(ThreadPool::Claims&)>;
 
 /// Rises in a forked child, where the parent's threads do not exist.
 std::atomic<int>& fork_depth() {
@@ -45,7 +45,7 @@ void await_change(const std::atomic<uint32_t>& value, uint32_t old) {
 
 class ThreadPool::Crew {
  public:
-  explicit Crew(int size) {
+  explicit Crew(int size) : shares_(size) {
     for (int worker = 1; worker < size; ++worker) {
       threads_.emplace_back([this, worker] { serve(worker); });
     }
@@ -62,11 +62,14 @@ class ThreadPool::Crew {
   bool inherited() const { return fork_depth_ != fork_depth(); }
 
   /// False, with nothing done, if the crew cannot take the job.
-  bool try_run(int64_t count, Task task) {
+  bool try_run(int64_t count, int shares, Work job) {
     if (inherited() || busy_.exchange(true, std::memory_order_acquire)) return false;
-    task_ = &task;
-    count_ = count;
-    next_.store(0, std::memory_order_relaxed);
+    work_ = &job;
+    open_shares_ = std::span(shares_).first(shares);
+    for (int i = 0; i < shares; ++i) {
+      shares_[i].next.store(ceil_div(count * i, shares), std::memory_order_relaxed);
+      shares_[i].end = ceil_div(count * (i + 1), shares);
+    }
     attendance_.store(kOpen, std::memory_order_release);
     announce();
     work(0);
@@ -75,7 +78,7 @@ class ThreadPool::Crew {
       await_change(attendance_, left);
     }
     const std::exception_ptr error = std::exchange(error_, nullptr);
-    failed_ = false;
+    failed_.store(false, std::memory_order_relaxed);
     busy_.store(false, std::memory_order_release);
     if (error) std::rethrow_exception(error);
     return true;
@@ -110,17 +113,19 @@ class ThreadPool::Crew {
 
   void work(int worker) {
     try {
-      for (int64_t index = next_++; index < count_; index = next_++) (*task_)(index, worker);
+      Claims claims(open_shares_, worker);
+      (*work_)(claims);
     } catch (...) {
-      next_ = count_;
+      for (Share& share : open_shares_) share.next = share.end;
       if (!failed_.exchange(true)) error_ = std::current_exception();
     }
   }
 
   const int fork_depth_ = fork_depth();
   std::vector<std::thread> threads_;
-  const Task* task_ = nullptr;
-  int64_t count_ = 0;
+  std::vector<Share> shares_;
+  std::span<Share> open_shares_;
+  const Work* work_ = nullptr;
   std::exception_ptr error_;
   std::atomic<bool> busy_ = false;
   std::atomic<bool> failed_ = false;
@@ -128,8 +133,17 @@ class ThreadPool::Crew {
   alignas(64) std::atomic<uint32_t> job_ = 0;
   /// The threads at work on the job, and `kOpen` while more may join.
   alignas(64) std::atomic<uint32_t> attendance_ = 0;
-  alignas(64) std::atomic<int64_t> next_ = 0;
 };
+
+std::optional<int64_t> ThreadPool::Claims::next() {
+  for (; emptied_ < shares_.size(); ++emptied_) {
+    Share& share = shares_[(worker_ + emptied_) % shares_.size()];
+    if (share.next.load(std::memory_order_relaxed) >= share.end) continue;
+    const int64_t index = share.next.fetch_add(1, std::memory_order_relaxed);
+    if (index < share.end) return index;
+  }
+  return std::nullopt;
+}
 
 ThreadPool::ThreadPool(int threads)
     : size_(std::max(threads, 1)), crew_(std::make_unique<Crew>(size_)) {}
@@ -144,9 +158,19 @@ ThreadPool& ThreadPool::shared() {
   return *pool;
 }
 
-void ThreadPool::for_each(int64_t count, Task task) {
-  if (count > 1 && size_ > 1 && crew_->try_run(count, task)) return;
+void ThreadPool::for_each(int64_t count, FunctionRef<void(int64_t, int)> task) {
+  const auto work = [&](Claims& claims) {
+    while (const auto index = claims.next()) task(*index, claims.worker());
+  };
+  if (count > 1 && size_ > 1 && crew_->try_run(count, 1, work)) return;
   for (int64_t index = 0; index < count; ++index) task(index, 0);
+}
+
+void ThreadPool::share(int64_t count, bool alone, Work work) {
+  if (!alone && count > 1 && size_ > 1 && crew_->try_run(count, size_, work)) return;
+  Share whole{.end = count};
+  Claims claims({&whole, 1}, 0);
+  work(claims);
 }
 
 void ThreadPool::for_ranges(int64_t count, int64_t grain,

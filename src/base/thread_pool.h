@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
 
 #include "base/function_ref.h"
 
@@ -13,6 +16,25 @@ namespace conrod {
 /// nested) does the whole job alone, so any thread may use any pool at any time.
 class ThreadPool {
  public:
+  /// A stretch of a job's indices.
+  struct alignas(64) Share {
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+  };
+
+  /// One worker's source of indices: its own share in order, then what is left of the others.
+  class Claims {
+   public:
+    Claims(std::span<Share> shares, int worker) : shares_(shares), worker_(worker) {}
+    std::optional<int64_t> next();
+    int worker() const { return worker_; }
+
+   private:
+    std::span<Share> shares_;
+    int worker_;
+    size_t emptied_ = 0;
+  };
+
   explicit ThreadPool(int threads);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
@@ -30,6 +52,10 @@ class ThreadPool {
 
   /// Splits `count` items into ranges of at least `grain`.
   void for_ranges(int64_t count, int64_t grain, FunctionRef<void(int64_t begin, int64_t end)> task);
+
+  /// Calls `work` at most once on each thread, to claim the indices below `count`. Jobs that are
+  /// split alike keep their data in one core's cache. With `alone`, no other thread is woken.
+  void share(int64_t count, bool alone, FunctionRef<void(Claims&)> work);
 
  private:
   class Crew;
