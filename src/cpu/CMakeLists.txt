@@ -1,3 +1,5 @@
-if(TARGET conrod_plan AND TARGET conrod_reference)
-  conrod_layer(cpu USES plan reference)
-endif()
+# Only Highway's headers are used, so the binaries do not need its library.
+find_path(HIGHWAY_INCLUDE hwy/highway.h REQUIRED)
+
+conrod_layer(cpu USES plan reference)
+target_include_directories(conrod_cpu SYSTEM PRIVATE ${HIGHWAY_INCLUDE})

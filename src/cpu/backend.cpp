@@ -4,11 +4,13 @@
 #include <cstring>
 
 #include "base/system.h"
+#include "cpu/tactics.h"
 
 namespace conrod::cpu {
 namespace {
 
 using namespace ir;
+using Layout = plan::Demand::Layout;
 
 class HostQueue : public plan::Queue {
  public:
@@ -18,41 +20,18 @@ class HostQueue : public plan::Queue {
   }
 };
 
-class ReferenceLaunch : public plan::Launch {
- public:
-  ReferenceLaunch(std::shared_ptr<const plan::Group> group, Binding binding)
-      : group_(std::move(group)), binding_(std::move(binding)) {}
-
-  void run(const plan::Arguments& arguments, plan::Queue& /*queue*/) const override {
-    plan::evaluate(*group_, binding_, arguments.inputs, arguments.outputs);
-  }
-
- private:
-  std::shared_ptr<const plan::Group> group_;
-  Binding binding_;
-};
-
-class ReferenceKernel : public plan::Kernel {
- public:
-  explicit ReferenceKernel(const plan::Group& group)
-      : group_(std::make_shared<plan::Group>(group)) {}
-
-  std::unique_ptr<plan::Launch> bind(const Binding& binding,
-                                     plan::Queue& /*queue*/) const override {
-    return std::make_unique<ReferenceLaunch>(group_, binding);
-  }
-
- private:
-  std::shared_ptr<const plan::Group> group_;
-};
-
 class CpuBackend : public plan::Backend {
  public:
   explicit CpuBackend(const plan::BackendOptions& options)
-      : Backend(options.cache), threads_(options.threads.value_or(usable_cores())) {}
+      : Backend(options.cache),
+        machine_(
+            std::make_shared<Machine>(chosen_isa(), options.threads.value_or(usable_cores()))) {}
 
   Device device() const override { return {}; }
-  std::string description() const override { return fmt::format("CPU, {} threads", threads_); }
+  std::string description() const override {
+    return fmt::format("CPU ({}, {} thread{})", name_of(machine_->isa), machine_->threads(),
+                       machine_->threads() == 1 ? "" : "s");
+  }
   std::string fingerprint() const override { return description(); }
   plan::Precision precision() const override { return plan::Precision::Fp32; }
 
@@ -64,20 +43,32 @@ class CpuBackend : public plan::Backend {
            std::ranges::all_of(node.types, is_numeric) &&
            std::ranges::all_of(node.inputs, is_numeric, &Value::type);
   }
-  plan::Demand input_demand(const Node& /*anchor*/, int /*input*/) const override { return {}; }
-  plan::Demand::Layout output_demand(const Node& /*anchor*/) const override {
-    return plan::Demand::Layout::Any;
+
+  plan::Demand input_demand(const Node& anchor, int input) const override {
+    if (input != 0) return {};
+    // A convolution reads an image's few channels in whatever layout they arrive.
+    constexpr int64_t kImageChannels = 4;
+    const auto* conv = anchor.op.as<op::Conv>();
+    const bool image = conv != nullptr && conv->groups == 1 &&
+                       proves_at_most(anchor.inputs[0].dim(1), kImageChannels);
+    return {image ? Layout::Any : output_demand(anchor)};
   }
 
-  std::vector<plan::Tactic> tactics(const plan::Group& group, const Binding& /*typical*/) override {
-    return {{"reference", [&group] { return std::make_unique<ReferenceKernel>(group); }}};
+  Layout output_demand(const Node& anchor) const override {
+    if (anchor.op.is<op::Conv, op::Pool>()) return Layout::ChannelsLast;
+    return anchor.op.is<op::MatMul, op::Attention>() ? Layout::Rows : Layout::Any;
+  }
+
+  /// Only the cheapest by the cost model, so that nothing is timed.
+  std::vector<plan::Tactic> tactics(const plan::Group& group, const Binding& typical) override {
+    return {ranked_tactics(machine_, weights(), group, typical).front()};
   }
 
   std::unique_ptr<plan::Queue> make_queue() override { return std::make_unique<HostQueue>(); }
   Tensor upload(const Tensor& tensor) override { return tensor; }
 
  private:
-  int threads_;
+  std::shared_ptr<Machine> machine_;
 };
 
 }  // namespace

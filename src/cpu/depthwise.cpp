@@ -1,0 +1,91 @@
+// Convolution with one filter for each channel.
+#include "cpu/contraction.h"
+#include "cpu/geometry.h"
+#include "cpu/program.h"
+
+namespace conrod::cpu {
+namespace {
+
+const ir::Window& window_of(const Problem& problem) {
+  return problem.group.anchored<ir::op::Conv>()->window;
+}
+
+Weights weights_of(const Problem& problem) {
+  const View& filter = problem.inputs[1];
+  const Loops taps(filter.shape, {filter.strides}, axis_range(2, filter.rank()));
+  return {{problem.machine, taps.count(), filter.shape[0], /*panel_vectors=*/1},
+          {{}, {{}}, {}},
+          taps,
+          filter.strides[0]};
+}
+
+class DepthwiseJob : public Contraction {
+ public:
+  explicit DepthwiseJob(const Problem& problem)
+      : Contraction(problem, weights_of(problem)),
+        geometry_(problem, window_of(problem)),
+        epilogue_(problem, 1, geometry_.pixels()) {
+    // Few lines are shared by cutting the channels as well.
+    const int64_t units = ceil_div(geometry_.channels, simd::kMaxLanes);
+    const int64_t wanted = ceil_div(int64_t{4} * machine_.threads(), geometry_.lines());
+    bands_ = {units, std::min(units, wanted)};
+  }
+
+ private:
+  void compute(const plan::Arguments& arguments) const override {
+    const float* weights = packed_weights(arguments);
+    const simd::Sink sink = epilogue_.sink(arguments);
+    const auto& [batch, depth, height, width] = geometry_.axes;
+    const int64_t lanes = machine_.lanes();
+    const int64_t taps = weights_.packing.depth();
+    const double cycles = 2 * weights_.packing.cycles(geometry_.pixels());
+    machine_.for_each(geometry_.lines() * bands_.count, cycles, [&](int64_t task, int) {
+      const int64_t line = task / bands_.count;
+      const int64_t channel = bands_.first(task % bands_.count) * simd::kMaxLanes;
+      const int64_t channels = std::min(bands_.size(task % bands_.count) * simd::kMaxLanes,
+                                        geometry_.channels - channel);
+      const auto [n, d, h] = geometry_.place_of(line);
+      const Slide::Taps frames = depth.taps(d);
+      const Slide::Taps lines = height.taps(h);
+      machine_.window.depthwise({
+          .in = input_of(arguments, 0) + n * batch.step + depth.offset(d, frames.first) +
+                height.offset(h, lines.first) + channel,
+          .depth = {frames.count, depth.dilation * depth.step},
+          .height = {lines.count, height.dilation * height.step},
+          .width = {width.in, width.step},
+          .size = width.size,
+          .stride = width.stride,
+          .dilation = width.dilation,
+          .pad = width.pad,
+          .weights = weights + channel * taps +
+                     (frames.first * height.size + lines.first) * width.size * lanes,
+          .weights_depth_step = height.size * width.size * lanes,
+          .weights_vector_step = taps * lanes,
+          .pixels = width.out,
+          .channels = channels,
+          .sink = sink.at(line * width.out, channel),
+      });
+      epilogue_.finish(arguments, {line * width.out, width.out, channel, channels});
+    });
+  }
+
+  Geometry geometry_;
+  Epilogue epilogue_;
+  /// In units of `simd::kMaxLanes` channels.
+  Cut bands_;
+};
+
+}  // namespace
+
+Recipes depthwise_recipes(const Problem& typical) {
+  const auto& conv = *typical.group.anchored<ir::op::Conv>();
+  const std::vector<plan::Operand>& inputs = typical.group.inputs;
+  if (!Geometry::serves(conv.window) || conv.groups == 1 || inputs[0].shape[1] != conv.groups ||
+      inputs[1].shape[0] != conv.groups || inputs[0].strides[1] != 1) {
+    return {};
+  }
+  return {
+      packing_constants({"depthwise", launch<DepthwiseJob>, true}, typical, weights_of(typical))};
+}
+
+}  // namespace conrod::cpu

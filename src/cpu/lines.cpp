@@ -1,0 +1,172 @@
+// Operations over some axes of a tensor: reductions, softmax and normalisation.
+#include <algorithm>
+
+#include "cpu/loops.h"
+#include "cpu/recipe.h"
+
+namespace conrod::cpu {
+namespace {
+
+namespace op = ir::op;
+
+/// Loops over the input and the output, in the order of the input's memory.
+struct Lines {
+  /// The axes that the operation works along, and the others.
+  Loops along;
+  Loops across;
+};
+
+Lines lines_of(const Problem& problem, const ir::Axes& axes) {
+  const View& in = problem.inputs[0];
+  std::vector<int> along;
+  std::vector<int> across;
+  for (const int axis : memory_order(in.strides)) {
+    (std::ranges::count(axes, axis) > 0 ? along : across).push_back(axis);
+  }
+  // A reduction's output does not move along the reduced axes, and must not keep them apart.
+  const bool reduces = problem.group.anchor->is<op::Reduce>();
+  return {{in.shape, {in.strides, reduces ? in.strides : problem.output.strides}, along},
+          {in.shape, {in.strides, problem.output.strides}, across}};
+}
+
+/// Shares the lines among the threads, in bunches that are worth a task.
+void for_lines(Machine& machine, const Lines& lines, double cycles_per_element,
+               FunctionRef<void(int64_t line, int worker)> visit) {
+  constexpr int64_t kElements = 4096;
+  const int64_t count = lines.across.count();
+  const int64_t bunch = ceil_div(kElements, lines.along.count());
+  const double cycles = static_cast<double>(count) *
+                        (30 + cycles_per_element * static_cast<double>(lines.along.count()));
+  machine.for_each(ceil_div(count, bunch), cycles, [&](int64_t task, int worker) {
+    for (int64_t line = task * bunch; line < std::min(count, (task + 1) * bunch); ++line) {
+      visit(line, worker);
+    }
+  });
+}
+
+/// The line's elements side by side: where they lie, or else gathered into `spare`.
+const float* adjacent(const float* line, const Loops& along, float* spare) {
+  if (along.rank() == 1 && along.step() == 1) return line;
+  along.for_runs(0, along.count(), [&](int64_t first, int64_t count) {
+    copy_matrix(sizeof(float), {line + along.offset(first), 0, along.step()}, {spare + first, 0, 1},
+                1, count);
+  });
+  return spare;
+}
+
+/// The floats that each worker needs to gather a line and to scatter its results.
+int64_t spare_floats(const Loops& along) {
+  return along.rank() == 1 && along.step(0) == 1 && along.step(1) == 1 ? 0 : along.count();
+}
+
+class LineJob : public Job {
+ public:
+  explicit LineJob(const Problem& problem)
+      : Job(problem),
+        softmax_(problem.group.anchored<op::Softmax>()),
+        norm_(problem.group.anchored<op::Norm>()),
+        lines_(lines_of(problem, norm_ != nullptr ? norm_->axes : ir::Axes{softmax_->axis})),
+        spare_(workspace_.add<float>(spare_floats(lines_.along), machine_.threads())) {}
+
+ private:
+  void compute(const plan::Arguments& arguments) const override {
+    const Loops& along = lines_.along;
+    const bool scatters = along.rank() > 1 || along.step(1) != 1;
+    for_lines(machine_, lines_, 0.5, [&](int64_t line, int worker) {
+      float* spare = spare_.in(arguments, worker);
+      const float* in = adjacent(input_of(arguments, 0) + lines_.across.offset(line), along, spare);
+      float* out = output_of(arguments) + lines_.across.offset(line, 1);
+      float* result = scatters ? spare : out;
+      if (norm_ != nullptr) {
+        machine_.line.norm(in, norm_->epsilon, norm_->centre, result, along.count());
+      } else {
+        machine_.line.softmax(in, 1, nullptr, softmax_->log, result, along.count());
+      }
+      if (!scatters) return;
+      along.for_runs(0, along.count(), [&](int64_t first, int64_t count) {
+        copy_matrix(sizeof(float), {result + first, 0, 1},
+                    {out + along.offset(first, 1), 0, along.step(1)}, 1, count);
+      });
+    });
+  }
+
+  const op::Softmax* softmax_;
+  const op::Norm* norm_;
+  Lines lines_;
+  Workspace::Array<float> spare_;
+};
+
+simd::Fold fold_of(op::Reduce::Kind kind) {
+  switch (kind) {
+    case op::Reduce::Kind::Product: return simd::Fold::Product;
+    case op::Reduce::Kind::Min: return simd::Fold::Min;
+    case op::Reduce::Kind::Max: return simd::Fold::Max;
+    default: return simd::Fold::Sum;
+  }
+}
+
+class ReduceJob : public Job {
+ public:
+  explicit ReduceJob(const Problem& problem)
+      : Job(problem),
+        fold_(fold_of(problem.group.anchored<op::Reduce>()->kind)),
+        lines_(lines_of(problem, problem.group.anchored<op::Reduce>()->axes)),
+        by_columns_(lines_.across.count() > 1 && lines_.across.step() == 1 &&
+                    lines_.along.rank() <= 2) {
+    if (problem.group.anchored<op::Reduce>()->kind == op::Reduce::Kind::Mean) {
+      divisor_ = static_cast<float>(lines_.along.count());
+    }
+    if (!by_columns_)
+      spare_ = workspace_.add<float>(spare_floats(lines_.along), machine_.threads());
+  }
+
+ private:
+  void compute(const plan::Arguments& arguments) const override {
+    if (by_columns_) return fold_columns(arguments);
+    for_lines(machine_, lines_, 0.1, [&](int64_t line, int worker) {
+      const float* in = adjacent(input_of(arguments, 0) + lines_.across.offset(line), lines_.along,
+                                 spare_.in(arguments, worker));
+      output_of(arguments)[lines_.across.offset(line, 1)] =
+          machine_.line.fold(fold_, in, lines_.along.count()) / divisor_;
+    });
+  }
+
+  /// Neighbouring lines lie side by side, so a vector holds one element of each of several.
+  void fold_columns(const plan::Arguments& arguments) const {
+    const Loops& along = lines_.along;
+    const Loops& across = lines_.across;
+    const int64_t bands = ceil_div(across.inner(), simd::kMaxPanel);
+    const simd::Span outer = {along.count() / along.inner(), along.offset(along.inner())};
+    const double cycles = 0.1 * static_cast<double>(along.count() * across.count());
+    machine_.for_each(across.count() / across.inner() * bands, cycles, [&](int64_t task, int) {
+      const int64_t column = task % bands * simd::kMaxPanel;
+      const int64_t columns = std::min<int64_t>(simd::kMaxPanel, across.inner() - column);
+      const int64_t line = task / bands * across.inner() + column;
+      std::array<float, simd::kMaxPanel> results;
+      machine_.window.fold_rows({fold_,
+                                 input_of(arguments, 0) + across.offset(line),
+                                 outer,
+                                 {along.inner(), along.step()},
+                                 {},
+                                 columns,
+                                 1,
+                                 results.data(),
+                                 0});
+      float* out = output_of(arguments) + across.offset(line, 1);
+      for (int64_t i = 0; i < columns; ++i) out[i * across.step(1)] = results[i] / divisor_;
+    });
+  }
+
+  simd::Fold fold_;
+  Lines lines_;
+  bool by_columns_;
+  float divisor_ = 1;
+  Workspace::Array<float> spare_;
+};
+
+}  // namespace
+
+Recipes line_recipes(const Problem& /*typical*/) { return {{"lines", launch<LineJob>}}; }
+Recipes reduce_recipes(const Problem& /*typical*/) { return {{"reduce", launch<ReduceJob>}}; }
+
+}  // namespace conrod::cpu

@@ -1,0 +1,182 @@
+#include "cpu/loops.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <utility>
+
+#include "base/arithmetic.h"
+
+namespace conrod::cpu {
+namespace {
+
+using Quad = uint32_t __attribute__((vector_size(16), aligned(1), may_alias));
+
+void transpose_quads(const uint32_t* from, int64_t from_step, uint32_t* to, int64_t to_step) {
+  const auto in = [&](int i) { return *reinterpret_cast<const Quad*>(from + i * from_step); };
+  const auto out = [&](int i, Quad value) { *reinterpret_cast<Quad*>(to + i * to_step) = value; };
+  const Quad low01 = __builtin_shufflevector(in(0), in(1), 0, 4, 1, 5);
+  const Quad high01 = __builtin_shufflevector(in(0), in(1), 2, 6, 3, 7);
+  const Quad low23 = __builtin_shufflevector(in(2), in(3), 0, 4, 1, 5);
+  const Quad high23 = __builtin_shufflevector(in(2), in(3), 2, 6, 3, 7);
+  out(0, __builtin_shufflevector(low01, low23, 0, 1, 4, 5));
+  out(1, __builtin_shufflevector(low01, low23, 2, 3, 6, 7));
+  out(2, __builtin_shufflevector(high01, high23, 0, 1, 4, 5));
+  out(3, __builtin_shufflevector(high01, high23, 2, 3, 6, 7));
+}
+
+template <int Size>
+void copy_elements(Strided<const void> from, Strided<void> to, const Block& block) {
+  for (int64_t row = block.row; row < block.row + block.rows; ++row) {
+    const char* in = static_cast<const char*>(from.data) + row * from.row_step * Size;
+    char* out = static_cast<char*>(to.data) + row * to.row_step * Size;
+    for (int64_t column = block.column; column < block.column + block.columns; ++column) {
+      std::memcpy(out + column * to.column_step * Size, in + column * from.column_step * Size,
+                  Size);
+    }
+  }
+}
+
+/// For words that are adjacent down the columns of `from` and along the rows of `to`.
+void transpose_words(Strided<const void> from, Strided<void> to, int64_t rows, int64_t columns) {
+  constexpr int64_t kLine = 16;  // so that whole cache lines are written
+  const int64_t whole_rows = rows / 4 * 4;
+  const int64_t whole_columns = columns / 4 * 4;
+  const auto* in = static_cast<const uint32_t*>(from.data);
+  auto* out = static_cast<uint32_t*>(to.data);
+  for (int64_t band = 0; band < whole_columns; band += kLine) {
+    const int64_t end = std::min(band + kLine, whole_columns);
+    for (int64_t row = 0; row < whole_rows; row += 4) {
+      for (int64_t column = band; column < end; column += 4) {
+        transpose_quads(in + row + column * from.column_step, from.column_step,
+                        out + row * to.row_step + column, to.row_step);
+      }
+    }
+  }
+  if (whole_columns < columns) {
+    copy_elements<4>(from, to, {0, whole_rows, whole_columns, columns - whole_columns});
+  }
+  copy_elements<4>(from, to, {whole_rows, rows - whole_rows, 0, columns});
+}
+
+}  // namespace
+
+Loops::Loops(const Shape& shape, const std::vector<Shape>& strides, const std::vector<int>& axes) {
+  for (const int axis : axes) {
+    if (shape[axis] == 1) continue;
+    Level level{shape[axis]};
+    for (const Shape& operand : strides) level.steps.push_back(operand[axis]);
+    count_ *= level.size;
+    const auto continues = [&](int64_t outer, int64_t inner) {
+      return outer == inner * level.size;
+    };
+    if (!levels_.empty() && std::ranges::equal(levels_.back().steps, level.steps, continues)) {
+      level.size *= levels_.back().size;
+      levels_.pop_back();
+    }
+    levels_.push_back(std::move(level));
+  }
+  // A loop that never steps may as well be contiguous.
+  if (levels_.empty()) levels_.push_back({1, Shape(strides.size(), 1)});
+}
+
+int64_t Loops::offset(int64_t index, int operand) const {
+  int64_t offset = 0;
+  for (size_t level = levels_.size() - 1; level > 0; --level) {
+    offset += index % levels_[level].size * levels_[level].steps[operand];
+    index /= levels_[level].size;
+  }
+  return offset + index * levels_[0].steps[operand];
+}
+
+Loops Loops::take_inner() {
+  Loops taken = *this;
+  taken.levels_ = {levels_.back()};
+  taken.count_ = inner();
+  count_ /= inner();
+  if (levels_.size() > 1) {
+    levels_.pop_back();
+  } else {
+    levels_.back().size = 1;
+  }
+  return taken;
+}
+
+void Loops::favour(int operand) {
+  const auto found =
+      std::ranges::find_if(levels_, [&](const Level& level) { return level.steps[operand] == 1; });
+  if (found != levels_.end()) std::rotate(found, found + 1, levels_.end());
+}
+
+void Loops::for_runs(int64_t first, int64_t count,
+                     FunctionRef<void(int64_t, int64_t)> visit) const {
+  for (const int64_t end = first + count; first < end;) {
+    const int64_t run = std::min(end - first, inner() - first % inner());
+    visit(first, run);
+    first += run;
+  }
+}
+
+std::vector<int> axis_range(int first, int end) {
+  std::vector<int> axes(end - first);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+std::vector<int> memory_order(const Shape& strides) {
+  std::vector<int> axes = axis_range(0, static_cast<int>(strides.size()));
+  std::ranges::stable_sort(axes, {}, [&](int axis) { return -std::abs(strides[axis]); });
+  return axes;
+}
+
+Grid Grid::following_output(const Shape& shape, const std::vector<Shape>& strides) {
+  Loops rows(shape, strides, memory_order(strides.back()));
+  const Loops columns = rows.take_inner();
+  for (int operand = 0; operand + 1 < std::ssize(strides); ++operand) {
+    if (columns.step(operand) > 1) rows.favour(operand);
+  }
+  return {rows, columns};
+}
+
+void Grid::for_blocks(Machine& machine, double cycles_per_element,
+                      FunctionRef<void(const Block&)> visit) const {
+  constexpr int64_t kElements = 8192;
+  constexpr int64_t kLeastRows = 16;  // a cache line of a transposed operand
+  const int64_t width = std::min(
+      columns.count(), round_up(kElements / std::min(rows.inner(), kLeastRows), simd::kMaxLanes));
+  const int64_t height = round_up(ceil_div(kElements, width), std::min(rows.inner(), kLeastRows));
+  const int64_t across = ceil_div(columns.count(), width);
+  const double cycles = cycles_per_element * static_cast<double>(rows.count() * columns.count());
+  machine.for_each(ceil_div(rows.count(), height) * across, cycles, [&](int64_t task, int) {
+    const int64_t top = task / across * height;
+    const int64_t column = task % across * width;
+    rows.for_runs(top, std::min(height, rows.count() - top), [&](int64_t row, int64_t count) {
+      visit({row, count, column, std::min(width, columns.count() - column)});
+    });
+  });
+}
+
+void copy_matrix(int64_t size, Strided<const void> from, Strided<void> to, int64_t rows,
+                 int64_t columns) {
+  if (from.column_step == 1 && to.column_step == 1 && columns > 4) {
+    if (from.row_step == columns && to.row_step == columns) columns *= std::exchange(rows, 1);
+    for (int64_t row = 0; row < rows; ++row) {
+      std::memcpy(static_cast<char*>(to.data) + row * to.row_step * size,
+                  static_cast<const char*>(from.data) + row * from.row_step * size, columns * size);
+    }
+    return;
+  }
+  if (size == 4 && from.row_step == 1 && to.column_step == 1) {
+    return transpose_words(from, to, rows, columns);
+  }
+  const Block whole = {0, rows, 0, columns};
+  switch (size) {
+    case 1: return copy_elements<1>(from, to, whole);
+    case 2: return copy_elements<2>(from, to, whole);
+    case 4: return copy_elements<4>(from, to, whole);
+    case 8: return copy_elements<8>(from, to, whole);
+    default: return copy_elements<16>(from, to, whole);
+  }
+}
+
+}  // namespace conrod::cpu

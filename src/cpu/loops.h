@@ -1,0 +1,83 @@
+// Walking strided tensors.
+#pragma once
+
+#include <vector>
+
+#include "base/tensor.h"
+#include "cpu/machine.h"
+
+namespace conrod::cpu {
+
+/// Nested loops over several operands at once, with neighbouring axes merged wherever all the
+/// operands allow it. One flat index counts the positions.
+class Loops {
+ public:
+  /// Loops over `axes` of `shape`, the outermost first. `strides` has an entry for each operand.
+  Loops(const Shape& shape, const std::vector<Shape>& strides, const std::vector<int>& axes);
+
+  int64_t count() const { return count_; }
+  /// At least 1.
+  int rank() const { return static_cast<int>(levels_.size()); }
+  /// The innermost loop's size, and an operand's step in it.
+  int64_t inner() const { return levels_.back().size; }
+  int64_t step(int operand = 0) const { return levels_.back().steps[operand]; }
+  int64_t offset(int64_t index, int operand = 0) const;
+
+  /// Removes the innermost loop and returns it.
+  Loops take_inner();
+  /// Makes the loop in which `operand` is contiguous, if there is one, the innermost.
+  void favour(int operand);
+
+  /// Cuts `count` positions from `first` on into runs within the innermost loop.
+  void for_runs(int64_t first, int64_t count,
+                FunctionRef<void(int64_t first, int64_t count)> visit) const;
+
+ private:
+  struct Level {
+    int64_t size;
+    Shape steps;
+  };
+  std::vector<Level> levels_;
+  int64_t count_ = 1;
+};
+
+/// The axes `first`, ..., `end` - 1.
+std::vector<int> axis_range(int first, int end);
+/// The axes by falling stride.
+std::vector<int> memory_order(const Shape& strides);
+
+/// A rectangle of a `Grid`.
+struct Block {
+  int64_t row, rows, column, columns;
+};
+
+/// Operands of one shape, seen as matrices.
+struct Grid {
+  Loops rows;
+  /// A single loop.
+  Loops columns;
+
+  /// The columns run along the last operand's memory.
+  static Grid following_output(const Shape& shape, const std::vector<Shape>& strides);
+
+  int64_t offset(const Block& block, int operand) const {
+    return rows.offset(block.row, operand) + block.column * columns.step(operand);
+  }
+  /// Covers the grid in parallel, with blocks whose rows are evenly spaced.
+  void for_blocks(Machine& machine, double cycles_per_element,
+                  FunctionRef<void(const Block&)> visit) const;
+};
+
+/// A matrix in memory. Steps count elements.
+template <class T>
+struct Strided {
+  T* data;
+  int64_t row_step;
+  int64_t column_step;
+};
+
+/// Copies a matrix of elements of `size` bytes, which is 1, 2, 4, 8 or 16.
+void copy_matrix(int64_t size, Strided<const void> from, Strided<void> to, int64_t rows,
+                 int64_t columns);
+
+}  // namespace conrod::cpu

@@ -1,0 +1,77 @@
+#include "cpu/machine.h"
+
+#include "base/error.h"
+#include "base/system.h"
+#include "base/text.h"
+
+namespace conrod::cpu {
+namespace {
+
+using simd::Isa;
+
+constexpr std::array kIsas = {Isa::Portable, Isa::Avx2, Isa::Avx512};
+
+bool processor_has(Isa isa) {
+#if defined(__x86_64__)
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                    __builtin_cpu_supports("bmi2");
+  if (isa == Isa::Avx2) return avx2;
+  if (isa == Isa::Avx512) {
+    return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  }
+#endif
+  return isa == Isa::Portable;
+}
+
+Isa isa_named(const std::string& name) {
+  for (const Isa isa : kIsas) {
+    if (name_of(isa) == name) return isa;
+  }
+  fail("CONROD_CPU_ISA is {}, which is not an instruction set\n  unset it, or use one of {}",
+       in_quotes(name), join(kIsas, ", ", name_of));
+}
+
+}  // namespace
+
+std::string name_of(Isa isa) {
+  return std::array{"portable", "avx2", "avx512"}.at(static_cast<size_t>(isa));
+}
+
+std::vector<Isa> available_isas() {
+  std::vector<Isa> isas;
+  for (const Isa isa : kIsas) {
+    if (processor_has(isa) && simd::product_kernels(isa) != nullptr) isas.push_back(isa);
+  }
+  return isas;
+}
+
+Isa chosen_isa() {
+  std::vector<Isa> isas = available_isas();
+  if (const auto name = environment("CONROD_CPU_ISA")) {
+    std::erase_if(isas, [cap = isa_named(*name)](Isa isa) { return isa > cap; });
+  }
+  return isas.back();
+}
+
+Machine::Machine(Isa level, int threads)
+    : isa(level),
+      product(*simd::product_kernels(level)),
+      window(*simd::window_kernels(level)),
+      line(*simd::line_kernels(level)),
+      map(*simd::map_kernels(level)),
+      winograd(*simd::winograd_kernels(level)),
+      pool(threads) {}
+
+void Machine::share(int64_t count, double cycles, FunctionRef<void(ThreadPool::Claims&)> work) {
+  constexpr double kCyclesWorthSharing = 8000;
+  pool.share(count, cycles < kCyclesWorthSharing, work);
+}
+
+void Machine::for_each(int64_t count, double cycles, FunctionRef<void(int64_t, int)> task) {
+  share(count, cycles, [&](ThreadPool::Claims& claims) {
+    while (const auto index = claims.next()) task(*index, claims.worker());
+  });
+}
+
+}  // namespace conrod::cpu

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/thread_pool.h"
+#include "cpu/simd/kernels.h"
+
+namespace conrod::cpu {
+
+/// As CONROD_CPU_ISA spells it, such as "avx2".
+std::string name_of(simd::Isa isa);
+/// The instruction sets that this processor and this build have, in rising order.
+std::vector<simd::Isa> available_isas();
+/// The best of them that CONROD_CPU_ISA allows.
+simd::Isa chosen_isa();
+
+/// What one backend's kernels run on.
+struct Machine {
+  Machine(simd::Isa level, int threads);
+
+  /// Shares `count` tasks among the threads, unless all of them take too few `cycles` to gain.
+  void share(int64_t count, double cycles, FunctionRef<void(ThreadPool::Claims&)> work);
+  void for_each(int64_t count, double cycles, FunctionRef<void(int64_t task, int worker)> task);
+
+  int threads() const { return pool.size(); }
+  int lanes() const { return product.lanes; }
+
+  simd::Isa isa;
+  const simd::ProductKernels& product;
+  const simd::WindowKernels& window;
+  const simd::LineKernels& line;
+  const simd::MapKernels& map;
+  const simd::WinogradKernels& winograd;
+  ThreadPool pool;
+};
+
+}  // namespace conrod::cpu

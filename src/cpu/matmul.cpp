@@ -1,0 +1,92 @@
+#include "cpu/contraction.h"
+#include "cpu/program.h"
+
+namespace conrod::cpu {
+namespace {
+
+Weights weights_of(const Problem& problem) {
+  const View& b = problem.inputs[1];
+  const int rank = b.rank();
+  return {{problem.machine, b.shape[rank - 2], b.shape[rank - 1]},
+          {b.shape, {b.strides}, axis_range(0, rank - 2)},
+          {b.shape, {b.strides}, {rank - 2}},
+          b.strides[rank - 1]};
+}
+
+/// For each of the output's rows: where the left-hand row starts, and which matrix it meets.
+Loops rows_of(const Problem& problem) {
+  const View& b = problem.inputs[1];
+  const int rank = problem.output.rank();
+  const Shape stack(b.shape.begin(), b.shape.end() - 2);
+  View numbers = {b.dtype, stack, dense_strides(stack)};
+  numbers.shape.insert(numbers.shape.end(), {1, 1});
+  numbers.strides.insert(numbers.strides.end(), {0, 0});
+  return {problem.output.shape,
+          {problem.inputs[0].broadcast_strides(rank), numbers.broadcast_strides(rank)},
+          axis_range(0, rank - 1)};
+}
+
+/// The consecutive rows that meet one matrix and are evenly spaced in the output.
+int64_t span_of(const Problem& problem) {
+  const View& out = problem.output;
+  const Loops rows(out.shape, {out.strides}, axis_range(0, out.rank() - 1));
+  const View& b = problem.inputs[1];
+  const bool one_matrix = element_count({b.shape.begin(), b.shape.end() - 2}) == 1;
+  return one_matrix ? rows.inner() : out.shape[out.rank() - 2];
+}
+
+class MatMulJob : public Contraction {
+ public:
+  explicit MatMulJob(const Problem& problem)
+      : Contraction(problem, weights_of(problem)),
+        rows_(rows_of(problem)),
+        segments_(
+            {problem.inputs[0].shape, {problem.inputs[0].strides}, {problem.inputs[0].rank() - 1}}),
+        span_(span_of(problem)),
+        epilogue_(problem, problem.output.rank() - 1, span_),
+        blocks_(balanced_cut(span_, weights_.packing.block_rows(),
+                             rows_.count() / span_ * weights_.packing.strips(), 12,
+                             machine_.threads())) {}
+
+ private:
+  void compute(const plan::Arguments& arguments) const override {
+    const float* weights = packed_weights(arguments);
+    const Packing& packing = weights_.packing;
+    const int64_t tasks = rows_.count() / span_ * blocks_.count * packing.strips();
+    const double cycles = with_streaming(packing.cycles(rows_.count()), weights_.size());
+    machine_.share(tasks, cycles, [&](ThreadPool::Claims& claims) {
+      std::array<const float*, kMostBlockRows> starts;
+      int64_t located = -1;
+      while (const auto task = claims.next()) {
+        const int64_t block = *task / packing.strips();
+        const int64_t strip = *task % packing.strips();
+        const int64_t row = block / blocks_.count * span_ + blocks_.first(block % blocks_.count);
+        const int64_t rows = blocks_.size(block % blocks_.count);
+        for (int64_t i = 0; located != block && i < rows; ++i) {
+          starts[i] = input_of(arguments, 0) + rows_.offset(row + i);
+        }
+        located = block;
+        const int64_t column = packing.first_column(strip);
+        packing.multiply({starts.data(), rows, 0, segments_.offsets.data(),
+                          std::ssize(segments_.offsets), segments_.length},
+                         strip, weights + weights_.offset(rows_.offset(row, 1), strip),
+                         epilogue_.sink(arguments, row).at(0, column));
+        epilogue_.finish(arguments, {row, rows, column, packing.width(strip)});
+      }
+    });
+  }
+
+  Loops rows_;
+  Segments segments_;
+  int64_t span_;
+  Epilogue epilogue_;
+  Cut blocks_;
+};
+
+}  // namespace
+
+Recipes matmul_recipes(const Problem& typical) {
+  return {packing_constants({"product", launch<MatMulJob>, true}, typical, weights_of(typical))};
+}
+
+}  // namespace conrod::cpu

@@ -1,0 +1,88 @@
+// The right-hand side of a product, arranged for the vector kernels.
+#pragma once
+
+#include "cpu/loops.h"
+
+namespace conrod::cpu {
+
+/// `length` items in `count` pieces whose sizes differ by at most one.
+struct Cut {
+  int64_t length = 1;
+  int64_t count = 1;
+
+  int64_t first(int64_t piece) const { return piece * length / count; }
+  int64_t size(int64_t piece) const { return first(piece + 1) - first(piece); }
+  int64_t largest() const { return (length + count - 1) / count; }
+};
+
+/// Cuts `length` items into pieces of at most `most`, so that the threads finish together. Each
+/// piece makes `tasks` tasks, and each task costs as much as `overhead` more items would.
+Cut balanced_cut(int64_t length, int64_t most, int64_t tasks, double overhead, int threads);
+
+/// The left-hand side of a product: see `simd::Product`.
+struct Rows {
+  const float* const* starts;
+  int64_t count;
+  int64_t shift;
+  const int64_t* offsets;
+  int64_t segments;
+  int64_t length;
+  /// The row of the weights that the first segment meets.
+  int64_t first_depth = 0;
+
+  /// Each row is `length` adjacent floats.
+  static Rows dense(const float* const* starts, int64_t count, int64_t length);
+};
+
+/// A [depth, columns] matrix as strips of at most `simd::kMaxPanel` columns. A strip is one panel
+/// or a few, each of them dense and a whole number of vectors wide.
+class Packing {
+ public:
+  /// Panels are as wide as the product kernels like them, unless `panel_vectors` is given.
+  Packing(const Machine& machine, int64_t depth, int64_t columns,
+          std::optional<int> panel_vectors = {});
+
+  int64_t depth() const { return depth_; }
+  int64_t columns() const { return columns_; }
+  /// In floats.
+  int64_t size() const;
+
+  int64_t strips() const { return strips_.count; }
+  int64_t first_column(int64_t strip) const;
+  int64_t width(int64_t strip) const;
+  int64_t padded_width(int64_t strip) const;
+  int64_t offset(int64_t strip) const { return first_column(strip) * depth_; }
+  /// The columns of a full panel.
+  int64_t panel_width() const { return panel_width_; }
+
+  /// Fills the strip at `to` from a matrix whose rows `rows` walks.
+  void pack(const float* from, const Loops& rows, int64_t column_step, int64_t strip,
+            float* to) const;
+  /// Multiplies `rows` by the strip at `weights`. The sink starts at the strip's first column.
+  void multiply(const Rows& rows, int64_t strip, const float* weights,
+                const simd::Sink& sink) const;
+
+  /// The time of a product with `rows` rows on one core, at the peak rate.
+  double cycles(int64_t rows) const;
+  /// The rows that should meet one strip before the next strip has its turn.
+  int64_t block_rows() const;
+
+ private:
+  void multiply_panel(const Rows& rows, const float* weights, int64_t columns,
+                      const simd::Sink& sink) const;
+
+  const simd::ProductKernels& kernels_;
+  int64_t depth_;
+  int64_t columns_;
+  int64_t panel_width_;
+  /// In units of `simd::kMaxLanes` columns.
+  Cut strips_;
+};
+
+/// No block has more rows.
+constexpr int64_t kMostBlockRows = 264;
+
+/// The time that `cycles` of arithmetic take while `floats` of weights stream in from memory.
+double with_streaming(double cycles, int64_t floats);
+
+}  // namespace conrod::cpu

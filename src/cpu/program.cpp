@@ -1,0 +1,305 @@
+#include "cpu/program.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace conrod::cpu {
+namespace {
+
+using ir::Fn;
+using Step = plan::Formula::Step;
+using Steps = std::vector<Step>;
+
+constexpr int kSlots = 16;
+constexpr int64_t kSlotFloats = 1024;
+
+bool is_native(DType dtype) { return dtype == DType::Float32 || dtype == DType::Bool; }
+
+using Widen = void (*)(Strided<const void> from, Strided<float> to, const Block& block);
+
+template <class T>
+void widen(Strided<const void> from, Strided<float> to, const Block& block) {
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const T* in = static_cast<const T*>(from.data) + row * from.row_step;
+    for (int64_t column = 0; column < block.columns; ++column) {
+      to.data[row * to.row_step + column] = static_cast<float>(in[column * from.column_step]);
+    }
+  }
+}
+
+void gather_floats(Strided<const void> from, Strided<float> to, const Block& block) {
+  copy_matrix(sizeof(float), from, {to.data, to.row_step, 1}, block.rows, block.columns);
+}
+
+/// Null for a type that cannot be loaded.
+Widen widener(DType dtype) {
+  switch (dtype) {
+    case DType::Float32: return gather_floats;
+    case DType::Bool: return widen<bool>;
+    case DType::UInt8: return widen<uint8_t>;
+    case DType::Int8: return widen<int8_t>;
+    case DType::Int32: return widen<int32_t>;
+    case DType::Int64: return widen<int64_t>;
+    default: return nullptr;
+  }
+}
+
+void store_truths(const simd::Strip& from, Strided<void> to, const Block& block) {
+  for (int64_t row = 0; row < block.rows; ++row) {
+    bool* out = static_cast<bool*>(to.data) + row * to.row_step;
+    for (int64_t column = 0; column < block.columns; ++column) {
+      out[column * to.column_step] = from.data[row * from.pitch + column] != 0;
+    }
+  }
+}
+
+/// Whether floats can stand for the operands and the result of `step`.
+bool works_on_floats(const Step& step, const Steps& steps) {
+  if (step.fn == Fn::Cast) return step.dtype == DType::Float32;
+  const bool logical = ir::gives_bool(step.fn) || step.fn == Fn::Not || step.fn == Fn::And ||
+                       step.fn == Fn::Or || step.fn == Fn::Xor || step.fn == Fn::Where;
+  return (step.dtype == DType::Float32 || (step.dtype == DType::Bool && logical)) &&
+         std::ranges::all_of(step.arguments, [&](int i) { return is_native(steps[i].dtype); });
+}
+
+/// The `x` for which `step` is x * sigmoid(x).
+std::optional<int> silu_operand(const Step& step, const Steps& steps) {
+  for (int side = 0; step.fn == Fn::Mul && side < 2; ++side) {
+    const Step& gate = steps[step.arguments[side]];
+    const int x = step.arguments[1 - side];
+    if (gate.kind == Step::Kind::Apply && gate.fn == Fn::Sigmoid && gate.arguments[0] == x)
+      return x;
+  }
+  return std::nullopt;
+}
+
+/// The step that uses the value of step `number`, if nothing else does.
+std::optional<int> only_user(const Steps& steps, int number) {
+  std::vector<int> users;
+  for (int user = 0; user < std::ssize(steps); ++user) {
+    users.insert(users.end(), std::ranges::count(steps[user].arguments, number), user);
+  }
+  return users.size() == 1 ? std::optional(users[0]) : std::nullopt;
+}
+
+std::vector<int> axes_but(int rank, int axis) {
+  std::vector<int> axes = axis_range(0, rank);
+  axes.erase(axes.begin() + axis);
+  return axes;
+}
+
+class ElementwiseJob : public Job {
+ public:
+  explicit ElementwiseJob(const Problem& problem)
+      : Job(problem),
+        program_(problem, Grid::following_output(problem.output.shape, problem.strides()), {}) {}
+
+ private:
+  void compute(const plan::Arguments& arguments) const override {
+    program_.run(arguments, machine_);
+  }
+
+  Program program_;
+};
+
+}  // namespace
+
+Recipes elementwise_recipes(const Problem& typical) {
+  if (!Program::accepts(typical.group, typical.machine)) return {};
+  return {{"elementwise", launch<ElementwiseJob>}};
+}
+
+bool Program::accepts(const plan::Group& group, const Machine& machine) {
+  const DType result = group.formula.steps.back().dtype;
+  return is_native(result) && result == group.output().dtype && compile(group, machine, {});
+}
+
+Program::Program(const Problem& problem, Grid grid, std::optional<int> stored)
+    : grid_(std::move(grid)),
+      instructions_(compile(problem.group, problem.machine, stored).value()),
+      output_type_(problem.output.dtype) {}
+
+std::optional<Program::Instruction> Program::translate(const plan::Group& group, int number,
+                                                       const Machine& machine) {
+  const Steps& steps = group.formula.steps;
+  const Step& step = steps[number];
+  if (step.kind == Step::Kind::Apply) {
+    if (!works_on_floats(step, steps)) return std::nullopt;
+    if (const auto x = silu_operand(step, steps)) return Instruction{machine.map.silu, {*x}};
+    const simd::Map map = machine.map.find(step.fn);
+    return map != nullptr ? std::optional(Instruction{map, step.arguments}) : std::nullopt;
+  }
+  if (step.kind == Step::Kind::Load) {
+    const DType stored = group.inputs[step.input].dtype;
+    if (stored != step.dtype || widener(stored) == nullptr) return std::nullopt;
+    return Instruction{.operand = step.input, .dtype = stored};
+  }
+  if (!is_native(step.dtype)) return std::nullopt;
+  if (step.kind == Step::Kind::Anchor) {
+    return Instruction{.operand = static_cast<int>(group.inputs.size())};
+  }
+  return Instruction{.value = step.dtype == DType::Bool
+                                  ? static_cast<float>(*step.value.data<bool>())
+                                  : *step.value.data<float>()};
+}
+
+std::optional<Program::Instructions> Program::compile(const plan::Group& group,
+                                                      const Machine& machine,
+                                                      std::optional<int> stored) {
+  const int count = static_cast<int>(group.formula.steps.size());
+  // Walking backwards, a value takes a slot at its last use and gives it up where it is made.
+  std::vector<int> slots(count, -1);
+  std::array<bool, kSlots> taken = {true};
+  slots.back() = 0;
+  Instructions instructions;
+  for (int number = count - 1; number >= 0; --number) {
+    if (slots[number] < 0) continue;
+    auto instruction = number == stored
+                           ? Instruction{.operand = static_cast<int>(group.inputs.size())}
+                           : translate(group, number, machine);
+    if (!instruction) return std::nullopt;
+    instruction->slot = slots[number];
+    taken[slots[number]] = false;
+    for (int& argument : instruction->arguments) {
+      if (slots[argument] < 0) {
+        auto* const free = std::ranges::find(taken, false);
+        if (free == taken.end()) return std::nullopt;
+        *free = true;
+        slots[argument] = static_cast<int>(free - taken.begin());
+      }
+      argument = slots[argument];
+    }
+    instructions.push_back(*std::move(instruction));
+  }
+  std::ranges::reverse(instructions);
+  if (instructions.back().map == nullptr) instructions.push_back({machine.map.find(Fn::Cast), {0}});
+  return instructions;
+}
+
+void Program::run(const plan::Arguments& arguments, const Block& block) const {
+  // Operands that must be gathered are often transposed, and want several rows at a time.
+  const int64_t width = std::min(block.columns, block.rows > 1 ? kSlotFloats / 4 : kSlotFloats);
+  const int64_t height = kSlotFloats / round_up(width, simd::kMaxLanes);
+  for (int64_t row = 0; row < block.rows; row += height) {
+    for (int64_t column = 0; column < block.columns; column += width) {
+      run_small(arguments, {block.row + row, std::min(height, block.rows - row),
+                            block.column + column, std::min(width, block.columns - column)});
+    }
+  }
+}
+
+void Program::run(const plan::Arguments& arguments, Machine& machine) const {
+  grid_.for_blocks(machine, 0.1 * static_cast<double>(instructions_.size()),
+                   [&](const Block& block) { run(arguments, block); });
+}
+
+void Program::run_small(const plan::Arguments& arguments, const Block& block) const {
+  alignas(64) float memory[kSlots][kSlotFloats];
+  std::array<simd::Strip, kSlots> slots;
+  const int64_t pitch = round_up(block.columns, simd::kMaxLanes);
+  const int output = static_cast<int>(arguments.inputs.size());
+  const auto locate = [&](int operand, int64_t size) -> Strided<void> {
+    void* base = operand == output ? arguments.outputs[0] : arguments.inputs[operand];
+    return {static_cast<char*>(base) + grid_.offset(block, operand) * size,
+            grid_.rows.step(operand), grid_.columns.step(operand)};
+  };
+  const auto size = [](DType dtype) { return dtype == DType::Float32 ? 4 : size_of(dtype); };
+  const Strided<void> out = locate(output, size(output_type_));
+
+  for (const Instruction& instruction : instructions_) {
+    float* const own = memory[instruction.slot];
+    simd::Strip result = {own, pitch, false};
+    if (instruction.map != nullptr) {
+      std::array<simd::Strip, 3> in;
+      for (int i = 0; const int slot : instruction.arguments) in[i++] = slots[slot];
+      if (&instruction == &instructions_.back() && output_type_ == DType::Float32 &&
+          out.column_step == 1) {
+        return instruction.map(in.data(), static_cast<float*>(out.data), out.row_step, block.rows,
+                               block.columns);
+      }
+      instruction.map(in.data(), own, pitch, block.rows, block.columns);
+    } else if (instruction.operand < 0) {
+      result = {&instruction.value, 0, true};
+    } else {
+      const auto [data, row_step, step] = locate(instruction.operand, size(instruction.dtype));
+      if (instruction.dtype == DType::Float32 && (step == 0 || step == 1)) {
+        result = {static_cast<const float*>(data), row_step, step == 0};
+      } else {
+        widener(instruction.dtype)({data, row_step, step}, {own, pitch, 1}, block);
+      }
+    }
+    slots[instruction.slot] = result;
+  }
+  if (output_type_ == DType::Bool) return store_truths(slots[0], out, block);
+  copy_matrix(sizeof(float), {slots[0].data, pitch, 1}, out, block.rows, block.columns);
+}
+
+Epilogue::Epilogue(const Problem& problem, int column_axis, int64_t span)
+    : row_axes_(axes_but(problem.output.rank(), column_axis)),
+      grid_{{problem.output.shape, problem.strides(), row_axes_},
+            {problem.output.shape, problem.strides(), {column_axis}}},
+      output_(linear(problem, static_cast<int>(problem.inputs.size()), span).value()) {
+  const Steps& steps = problem.group.formula.steps;
+  int done =
+      static_cast<int>(std::ranges::find(steps, Step::Kind::Anchor, &Step::kind) - steps.begin());
+  while (const auto user = only_user(steps, done)) {
+    const std::vector<int>& operands = steps[*user].arguments;
+    if (operands.size() != 2) break;
+    if (!absorb(problem, steps[*user].fn, steps[operands[operands[0] == done ? 1 : 0]], span))
+      break;
+    done = *user;
+  }
+  if (done + 1 < std::ssize(steps)) rest_.emplace(problem, grid_, done);
+}
+
+std::optional<Epilogue::Linear> Epilogue::linear(const Problem& problem, int operand,
+                                                 int64_t span) const {
+  const Loops rows(problem.output.shape, {problem.strides()[operand]}, row_axes_);
+  if (rows.inner() % span != 0 || grid_.columns.step(operand) != 1) return std::nullopt;
+  return Linear{operand, span == 1 ? 0 : rows.step()};
+}
+
+bool Epilogue::absorb(const Problem& problem, Fn fn, const Step& other, int64_t span) {
+  if (fn == Fn::Add && other.kind == Step::Kind::Load) {
+    const auto term = linear(problem, other.input, span);
+    if (!term || low_ != -simd::kInfinity || high_ != simd::kInfinity) return false;
+    std::optional<Linear>& place = term->pitch == 0 && !bias_ ? bias_ : addend_;
+    if (place) return false;
+    place = term;
+    return true;
+  }
+  if ((fn != Fn::Max && fn != Fn::Min) || other.kind != Step::Kind::Immediate) return false;
+  const float bound = *other.value.data<float>();
+  if (std::isnan(bound)) return false;
+  for (float* end : {&low_, &high_}) {
+    *end = fn == Fn::Max ? std::max(*end, bound) : std::min(*end, bound);
+  }
+  return true;
+}
+
+simd::Sink Epilogue::sink(const plan::Arguments& arguments, int64_t row) const {
+  const auto locate = [&](const std::optional<Linear>& term) {
+    return term ? input_of(arguments, term->operand) + grid_.rows.offset(row, term->operand)
+                : nullptr;
+  };
+  return {output_of(arguments) + grid_.rows.offset(row, output_.operand),
+          output_.pitch,
+          locate(bias_),
+          locate(addend_),
+          addend_ ? addend_->pitch : 0,
+          low_,
+          high_};
+}
+
+void Epilogue::finish(const plan::Arguments& arguments, const Block& block) const {
+  if (!rest_) return;
+  grid_.rows.for_runs(block.row, block.rows, [&](int64_t row, int64_t rows) {
+    rest_->run(arguments, {row, rows, block.column, block.columns});
+  });
+}
+
+void Epilogue::finish_all(const plan::Arguments& arguments, Machine& machine) const {
+  if (rest_) rest_->run(arguments, machine);
+}
+
+}  // namespace conrod::cpu

@@ -1,0 +1,186 @@
+// The innermost loops, compiled once for each instruction set. All sizes and steps count floats.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+
+#include "ir/scalar.h"
+
+namespace conrod::cpu::simd {
+
+/// In rising order. `Portable` is what every processor of the architecture has: NEON on Arm.
+enum class Isa : uint8_t { Portable, Avx2, Avx512 };
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+/// No vector has more floats.
+constexpr int kMaxLanes = 16;
+/// No panel of weights has more columns.
+constexpr int kMaxPanel = 64;
+
+/// Where rows of sums go, and what happens to them on the way:
+/// clamp(sum + bias[column] + addend[row, column]).
+struct Sink {
+  float* out = nullptr;
+  int64_t pitch = 0;
+  const float* bias = nullptr;
+  const float* addend = nullptr;
+  int64_t addend_pitch = 0;
+  float low = -kInfinity;
+  float high = kInfinity;
+
+  bool clamps() const { return low != -kInfinity || high != kInfinity; }
+
+  /// The part that starts at `row` and `column`.
+  Sink at(int64_t row, int64_t column) const {
+    Sink part = *this;
+    part.out += row * pitch + column;
+    if (bias != nullptr) part.bias += column;
+    if (addend != nullptr) part.addend += row * addend_pitch + column;
+    return part;
+  }
+
+  /// For one of several partial sums that add up in `out`.
+  Sink partial(bool first, bool last) const {
+    Sink part = first ? *this : Sink{out, pitch, nullptr, out, pitch};
+    part.low = last ? low : -kInfinity;
+    part.high = last ? high : kInfinity;
+    return part;
+  }
+};
+
+/// Rows times one panel of packed weights. A row is `segments` runs of `length` floats, which
+/// start at `rows[row] + shift + offsets[segment]`: so a convolution reads its input in place.
+struct Product {
+  const float* const* rows;
+  int64_t row_count;
+  int64_t shift;
+  const int64_t* offsets;
+  int64_t segments;
+  int64_t length;
+  /// [segments * length][`columns` rounded up to whole vectors]. What follows is prefetched.
+  const float* weights;
+  int64_t columns;
+  Sink sink;
+};
+
+struct ProductKernels {
+  int lanes;
+  /// The most vectors in a panel's row.
+  int panel_vectors;
+  void (*multiply)(const Product&);
+};
+
+/// One axis of a loop nest.
+struct Span {
+  int64_t count = 1;
+  int64_t step = 0;
+};
+
+/// One output row of a depthwise convolution.
+struct DepthwiseRow {
+  /// The first input row under the window, and the other rows in depth and height.
+  const float* in;
+  Span depth, height;
+  /// The pixels of an input row.
+  Span width;
+  int64_t size, stride, dilation, pad;
+  /// The taps of the first input row, a vector each, for the first vector of channels.
+  const float* weights;
+  int64_t weights_depth_step, weights_vector_step;
+  int64_t pixels, channels;
+  Sink sink;
+};
+
+enum class Fold : uint8_t { Sum, Product, Min, Max };
+
+/// For each of `pixels`, folds `outer` x `inner` rows of channels into one, and scales it.
+struct FoldRows {
+  Fold fold;
+  const float* in;
+  Span outer, inner, pixels;
+  int64_t channels;
+  float scale;
+  float* out;
+  int64_t out_pitch;
+};
+
+struct WindowKernels {
+  void (*depthwise)(const DepthwiseRow&);
+  void (*fold_rows)(const FoldRows&);
+};
+
+/// Each works on `count` adjacent floats. `out` may be `in`.
+struct LineKernels {
+  float (*fold)(Fold, const float* in, int64_t count);
+  /// Of `scale * in + bias`; the bias may be null.
+  void (*softmax)(const float* in, float scale, const float* bias, bool log, float* out,
+                  int64_t count);
+  void (*norm)(const float* in, float epsilon, bool centre, float* out, int64_t count);
+};
+
+/// Rows of adjacent floats, or of one repeated float.
+struct Strip {
+  const float* data = nullptr;
+  int64_t pitch = 0;
+  bool repeated = false;
+};
+
+/// Bool is 0 or 1. `out` may be one of `in`.
+using Map = void (*)(const Strip* in, float* out, int64_t pitch, int64_t rows, int64_t columns);
+
+struct MapKernels {
+  /// Null for a function that has no meaning on floats. Cast copies.
+  Map (*find)(ir::Fn);
+  /// x * sigmoid(x).
+  Map silu;
+};
+
+/// Winograd's F(4, 3) evaluates at 0, at plus and minus these two, and at infinity. They lose
+/// fewer digits than the customary 1 and 2.
+constexpr float kNearPoint = 0.625F;
+constexpr float kFarPoint = 1.5F;
+
+/// The weighted sum of a square patch in several frames, transformed in height and width.
+struct PatchTransform {
+  int frames;
+  /// Each frame's first pixel that lies inside the input.
+  std::array<const float*, 4> in;
+  std::array<float, 4> weights;
+  /// The zeros above and to the left of it, and the pixels from there on that lie inside.
+  int64_t top, left;
+  Span height, width;
+  int64_t channels;
+  /// Has room for whole vectors.
+  float* out;
+  int64_t point_step;
+};
+
+/// Products transformed back into a square tile, of which several frames take a multiple.
+struct TileTransform {
+  const float* in;
+  int64_t point_step;
+  /// At most `kMaxPanel`.
+  int64_t channels;
+  /// The tile's first pixel, the pixels in an output row, and the part that lies inside.
+  int64_t pixel, row_pixels, height, width;
+  int frames;
+  const Sink* sinks;
+  const float* weights;
+};
+
+/// For tiles whose side is 1 (no transform), 2 or 4, at the index side / 2.
+struct WinogradKernels {
+  std::array<void (*)(const PatchTransform&), 3> transform_patch;
+  /// False if a result is not finite.
+  std::array<bool (*)(const TileTransform&), 3> transform_tile;
+};
+
+/// Each is null if the build has no code for `isa`.
+const ProductKernels* product_kernels(Isa isa);
+const WindowKernels* window_kernels(Isa isa);
+const LineKernels* line_kernels(Isa isa);
+const MapKernels* map_kernels(Isa isa);
+const WinogradKernels* winograd_kernels(Isa isa);
+
+}  // namespace conrod::cpu::simd

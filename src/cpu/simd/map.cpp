@@ -1,0 +1,133 @@
+// The elementwise functions, each over a block of rows.
+#include "cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/simd/map.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/simd/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace conrod::cpu::simd::HWY_NAMESPACE {
+namespace {
+
+HWY_INLINE Vec read(const Strip& strip, int64_t row, int64_t column, int64_t lanes) {
+  const float* data = strip.data + row * strip.pitch;
+  return strip.repeated ? splat(*data) : load(data + column, lanes);
+}
+
+template <auto Function, int... Index>
+void map_of(const Strip* in, float* out, int64_t pitch, int64_t rows, int64_t columns) {
+  const Strip strips[] = {in[Index]...};
+  const int64_t whole = columns / kLanes * kLanes;
+  const int64_t rest = columns - whole;
+  for (int64_t row = 0; row < rows; ++row, out += pitch) {
+    for (int64_t column = 0; column < whole; column += kLanes) {
+      store(Function(read(strips[Index], row, column, kLanes)...), out + column);
+    }
+    if (rest > 0) store(Function(read(strips[Index], row, whole, rest)...), out + whole, rest);
+  }
+}
+
+template <auto Function>
+constexpr Map kUnary = map_of<Function, 0>;
+template <auto Function>
+constexpr Map kBinary = map_of<Function, 0, 1>;
+
+/// For functions that are too rare to deserve a vector form.
+template <float (*Function)(float)>
+void map_scalars(const Strip* in, float* out, int64_t pitch, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* x = in->data + row * in->pitch;
+    for (int64_t column = 0; column < columns; ++column) {
+      out[row * pitch + column] = Function(x[in->repeated ? 0 : column]);
+    }
+  }
+}
+
+HWY_INLINE Vec truth(hn::Mask<Tag> mask) { return hn::IfThenElseZero(mask, splat(1)); }
+
+HWY_INLINE Vec copy(Vec x) { return x; }
+HWY_INLINE Vec negate(Vec x) { return hn::Neg(x); }
+HWY_INLINE Vec absolute(Vec x) { return hn::Abs(x); }
+HWY_INLINE Vec round_down(Vec x) { return hn::Floor(x); }
+HWY_INLINE Vec round_up(Vec x) { return hn::Ceil(x); }
+HWY_INLINE Vec root(Vec x) { return hn::Sqrt(x); }
+HWY_INLINE Vec sigmoid(Vec x) { return gate(splat(1), x); }
+HWY_INLINE Vec silu(Vec x) { return gate(x, x); }
+HWY_INLINE Vec is_zero(Vec x) { return truth(x == zero()); }
+HWY_INLINE Vec is_nan(Vec x) { return truth(hn::IsNaN(x)); }
+HWY_INLINE Vec add(Vec a, Vec b) { return a + b; }
+HWY_INLINE Vec subtract(Vec a, Vec b) { return a - b; }
+HWY_INLINE Vec multiply(Vec a, Vec b) { return a * b; }
+HWY_INLINE Vec divide(Vec a, Vec b) { return a / b; }
+HWY_INLINE Vec differ(Vec a, Vec b) { return hn::Abs(a - b); }
+HWY_INLINE Vec equal(Vec a, Vec b) { return truth(a == b); }
+HWY_INLINE Vec less(Vec a, Vec b) { return truth(a < b); }
+HWY_INLINE Vec less_equal(Vec a, Vec b) { return truth(a <= b); }
+HWY_INLINE Vec where(Vec test, Vec a, Vec b) { return hn::IfThenElse(test == zero(), b, a); }
+
+HWY_INLINE Vec power(Vec base, Vec exponent) {
+  if (hn::AllTrue(kTag, exponent == splat(2))) return base * base;
+  if (hn::AllTrue(kTag, exponent == splat(3))) return base * base * base;
+  float bases[kLanes];
+  float exponents[kLanes];
+  store(base, bases);
+  store(exponent, exponents);
+  for (int lane = 0; lane < kLanes; ++lane) bases[lane] = std::pow(bases[lane], exponents[lane]);
+  return load(bases);
+}
+
+float softplus(float x) { return std::max(x, 0.F) + std::log1p(std::exp(-std::abs(x))); }
+
+Map find(ir::Fn fn) {
+  using enum ir::Fn;
+  switch (fn) {
+    case Cast: return kUnary<copy>;
+    case Neg: return kUnary<negate>;
+    case Abs: return kUnary<absolute>;
+    case Floor: return kUnary<round_down>;
+    case Ceil: return kUnary<round_up>;
+    case Sqrt: return kUnary<root>;
+    case Exp: return kUnary<exp>;
+    case Tanh: return kUnary<tanh>;
+    case Erf: return kUnary<erf>;
+    case Sigmoid: return kUnary<sigmoid>;
+    case Gelu: return kUnary<gelu>;
+    case GeluTanh: return kUnary<gelu_tanh>;
+    case Not: return kUnary<is_zero>;
+    case IsNan: return kUnary<is_nan>;
+    case Round: return map_scalars<rintf>;
+    case Log: return map_scalars<logf>;
+    case Sin: return map_scalars<sinf>;
+    case Cos: return map_scalars<cosf>;
+    case Softplus: return map_scalars<softplus>;
+    case Add: return kBinary<add>;
+    case Sub: return kBinary<subtract>;
+    case Mul:
+    case And: return kBinary<multiply>;
+    case Div: return kBinary<divide>;
+    case Pow: return kBinary<power>;
+    case Min: return kBinary<minimum>;
+    case Max:
+    case Or: return kBinary<maximum>;
+    case Xor: return kBinary<differ>;
+    case Equal: return kBinary<equal>;
+    case Less: return kBinary<less>;
+    case LessEqual: return kBinary<less_equal>;
+    case Where: return map_of<where, 0, 1, 2>;
+    default: return nullptr;
+  }
+}
+
+constexpr MapKernels kTable = {find, kUnary<silu>};
+
+}  // namespace
+}  // namespace conrod::cpu::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace conrod::cpu::simd {
+const MapKernels* map_kernels(Isa isa) { return CONROD_TABLE_FOR(isa, kTable); }
+}  // namespace conrod::cpu::simd
+#endif

@@ -1,0 +1,197 @@
+// The input and output transforms of Winograd's F(2x2, 3x3) and F(4x4, 3x3).
+#include "cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/simd/winograd.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace conrod::cpu::simd::HWY_NAMESPACE {
+namespace {
+
+constexpr int points_of(int side) { return side == 1 ? 1 : side + 2; }
+
+constexpr float kNear2 = kNearPoint * kNearPoint;
+constexpr float kFar2 = kFarPoint * kFarPoint;
+
+// The transforms along one axis, in place. They are `Scheme`'s matrices with the zeros left out.
+
+HWY_INLINE void to_points(Vec (&/*x*/)[1]) {}
+HWY_INLINE void from_points(Vec (&/*m*/)[1]) {}
+
+HWY_INLINE void to_points(Vec (&x)[4]) {
+  const Vec x1 = x[1];
+  const Vec x2 = x[2];
+  x[0] = x[0] - x2;
+  x[1] = x1 + x2;
+  x[2] = x2 - x1;
+  x[3] = x[3] - x1;
+}
+
+HWY_INLINE void from_points(Vec (&m)[4]) {
+  m[0] = m[0] + m[1] + m[2];
+  m[1] = m[1] - m[2] + m[3];
+}
+
+HWY_INLINE void to_points(Vec (&x)[6]) {
+  const Vec near_even = hn::NegMulAdd(splat(kFar2), x[2], x[4]);
+  const Vec near_odd = hn::NegMulAdd(splat(kFar2), x[1], x[3]);
+  const Vec far_even = hn::NegMulAdd(splat(kNear2), x[2], x[4]);
+  const Vec far_odd = hn::NegMulAdd(splat(kNear2), x[1], x[3]);
+  const Vec sum = splat(kNear2 + kFar2);
+  x[0] = hn::MulAdd(splat(kNear2 * kFar2), x[0], hn::NegMulAdd(sum, x[2], x[4]));
+  x[5] = hn::MulAdd(splat(kNear2 * kFar2), x[1], hn::NegMulAdd(sum, x[3], x[5]));
+  x[1] = hn::MulAdd(splat(kNearPoint), near_odd, near_even);
+  x[2] = hn::NegMulAdd(splat(kNearPoint), near_odd, near_even);
+  x[3] = hn::MulAdd(splat(kFarPoint), far_odd, far_even);
+  x[4] = hn::NegMulAdd(splat(kFarPoint), far_odd, far_even);
+}
+
+HWY_INLINE void from_points(Vec (&m)[6]) {
+  const Vec near_sum = m[1] + m[2];
+  const Vec near_gap = m[1] - m[2];
+  const Vec far_sum = m[3] + m[4];
+  const Vec far_gap = m[3] - m[4];
+  m[0] = m[0] + near_sum + far_sum;
+  m[1] = hn::MulAdd(splat(kNearPoint), near_gap, splat(kFarPoint) * far_gap);
+  m[2] = hn::MulAdd(splat(kNear2), near_sum, splat(kFar2) * far_sum);
+  m[3] = hn::MulAdd(splat(kNear2 * kNearPoint), near_gap,
+                    hn::MulAdd(splat(kFar2 * kFarPoint), far_gap, m[5]));
+}
+
+/// Applies `transform` down the columns and then along the rows of a square of `Points`, and gives
+/// `write` the first `Kept` results on each axis.
+template <int Points, int Kept, void (*Transform)(Vec (&)[Points]), class Write>
+HWY_INLINE void transform_square(const float* in, int64_t row_step, int64_t column_step,
+                                 Write write) {
+  Vec half[Kept][Points];
+  CONROD_UNROLL
+  for (int x = 0; x < Points; ++x, in += column_step) {
+    Vec column[Points];
+    CONROD_UNROLL
+    for (int y = 0; y < Points; ++y) column[y] = load(in + y * row_step);
+    Transform(column);
+    CONROD_UNROLL
+    for (int y = 0; y < Kept; ++y) half[y][x] = column[y];
+  }
+  CONROD_UNROLL
+  for (int y = 0; y < Kept; ++y) {
+    Transform(half[y]);
+    CONROD_UNROLL
+    for (int x = 0; x < Kept; ++x) write(half[y][x]);
+  }
+}
+
+template <int Points>
+HWY_NOINLINE void transform_vectors(const float* in, int64_t row_step, int64_t column_step,
+                                    int64_t channels, float* out, int64_t point_step) {
+  for (int64_t channel = 0; channel < channels; channel += kLanes) {
+    float* point = out + channel;
+    transform_square<Points, Points, to_points>(in + channel, row_step, column_step,
+                                                [&](Vec value) HWY_ATTR {
+                                                  store(value, point);
+                                                  point += point_step;
+                                                });
+  }
+}
+
+/// Writes the frames' weighted sum for the pixels that lie inside.
+template <int Frames>
+void sum_frames(const PatchTransform& patch, int64_t channel, int64_t channels, float* out,
+                int64_t row_step, int64_t column_step) {
+  Vec weights[Frames];
+  CONROD_UNROLL
+  for (int f = 0; f < Frames; ++f) weights[f] = splat(patch.weights[f]);
+  const std::array in = patch.in;
+  for (int64_t y = 0; y < patch.height.count; ++y) {
+    for (int64_t x = 0; x < patch.width.count; ++x) {
+      const int64_t from = y * patch.height.step + x * patch.width.step + channel;
+      float* to = out + (patch.top + y) * row_step + (patch.left + x) * column_step;
+      for_vectors(channels, [&](int64_t c, int64_t lanes) HWY_ATTR {
+        Vec sum = weights[0] * load(in[0] + from + c, lanes);
+        CONROD_UNROLL
+        for (int f = 1; f < Frames; ++f) {
+          sum = hn::MulAdd(weights[f], load(in[f] + from + c, lanes), sum);
+        }
+        store(sum, to + c);
+      });
+    }
+  }
+}
+
+constexpr std::array kSumFrames = {sum_frames<1>, sum_frames<2>, sum_frames<3>, sum_frames<4>};
+
+template <int Side>
+void transform_patch(const PatchTransform& patch) {
+  constexpr int kPoints = points_of(Side);
+  const bool whole = patch.height.count == kPoints && patch.width.count == kPoints;
+  if (whole && patch.frames == 1 && patch.weights[0] == 1 && patch.channels % kLanes == 0) {
+    transform_vectors<kPoints>(patch.in[0], patch.height.step, patch.width.step, patch.channels,
+                               patch.out, patch.point_step);
+    return;
+  }
+  if (Side == 1 && whole && patch.frames > 0) {
+    kSumFrames[patch.frames - 1](patch, 0, patch.channels, patch.out, 0, 0);
+    return;
+  }
+  HWY_ALIGN float square[kPoints * kPoints * kMaxPanel];
+  if (!whole || patch.frames == 0) {
+    for (int i = 0; i < kPoints * kPoints * kMaxPanel; i += kLanes) store(zero(), square + i);
+  }
+  for (int64_t channel = 0; channel < patch.channels; channel += kMaxPanel) {
+    const int64_t channels = std::min<int64_t>(kMaxPanel, patch.channels - channel);
+    if (patch.frames > 0) {
+      kSumFrames[patch.frames - 1](patch, channel, channels, square, kPoints * kMaxPanel,
+                                   kMaxPanel);
+    }
+    transform_vectors<kPoints>(square, kPoints * kMaxPanel, kMaxPanel, channels,
+                               patch.out + channel, patch.point_step);
+  }
+}
+
+template <int Side>
+bool transform_tile(const TileTransform& tile) {
+  constexpr int kPoints = points_of(Side);
+  HWY_ALIGN float square[Side * Side * kMaxPanel];
+  Vec total = zero();
+  for (int64_t channel = 0; channel < tile.channels; channel += kLanes) {
+    float* pixel = square + channel;
+    Vec sum = zero();
+    transform_square<kPoints, Side, from_points>(tile.in + channel, kPoints * tile.point_step,
+                                                 tile.point_step, [&](Vec value) HWY_ATTR {
+                                                   store(value, pixel);
+                                                   pixel += kMaxPanel;
+                                                   sum += value;
+                                                 });
+    total += hn::IfThenElseZero(hn::FirstN(kTag, tile.channels - channel), sum);
+  }
+  for (int frame = 0; frame < tile.frames; ++frame) {
+    const Sink sink = tile.sinks[frame];
+    const Vec weight = splat(tile.weights[frame]);
+    for (int64_t y = 0; y < tile.height; ++y) {
+      for (int64_t x = 0; x < tile.width; ++x) {
+        const float* pixel = square + (y * Side + x) * kMaxPanel;
+        const int64_t row = tile.pixel + y * tile.row_pixels + x;
+        for_vectors(tile.channels, [&](int64_t c, int64_t lanes) HWY_ATTR {
+          drain(weight * load(pixel + c), sink, row, c, lanes);
+        });
+      }
+    }
+  }
+  return hn::AllTrue(kTag, hn::IsFinite(total));
+}
+
+constexpr WinogradKernels kTable = {{transform_patch<1>, transform_patch<2>, transform_patch<4>},
+                                    {transform_tile<1>, transform_tile<2>, transform_tile<4>}};
+
+}  // namespace
+}  // namespace conrod::cpu::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace conrod::cpu::simd {
+const WinogradKernels* winograd_kernels(Isa isa) { return CONROD_TABLE_FOR(isa, kTable); }
+}  // namespace conrod::cpu::simd
+#endif

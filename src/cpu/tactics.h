@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "cpu/machine.h"
+#include "plan/backend.h"
+
+namespace conrod::cpu {
+
+/// Every way to run `group`: the cheapest for sizes near `typical` first, the reference last.
+std::vector<plan::Tactic> ranked_tactics(const std::shared_ptr<Machine>& machine,
+                                         plan::WeightStore& weights, const plan::Group& group,
+                                         const ir::Binding& typical);
+
+}  // namespace conrod::cpu

@@ -1,0 +1,270 @@
+// Every tactic against the reference operations, on seeded random groups.
+#include <gtest/gtest.h>
+
+#include "cpu/random_group.h"
+
+namespace conrod::cpu {
+namespace {
+
+namespace op = ir::op;
+using ir::Fn;
+using Layout = RandomGroup::Layout;
+
+ir::Window random_window(RandomGroup& group, int rank) {
+  ir::Window window;
+  for (int axis = 0; axis < rank; ++axis) {
+    const int64_t size = rank < 3 ? group.pick({1, 1, 2, 3, 3, 5, 7}) : group.between(1, 3);
+    window.size.push_back(size);
+    window.stride.push_back(group.pick({1, 1, 1, 2, 2, 3}));
+    window.dilation.push_back(group.pick({1, 1, 1, 1, 2, 4}));
+    window.pad_before.emplace_back(group.one_in(3) ? 0 : group.between(0, size));
+    window.pad_after.emplace_back(group.one_in(3) ? 0 : group.between(0, size));
+  }
+  return window;
+}
+
+/// An input that gives each axis up to about `most` outputs.
+Shape image_for(RandomGroup& group, const ir::Window& window, int64_t channels, int64_t most) {
+  Shape shape = {group.between(1, 2), channels};
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    const int64_t pads = (window.pad_before[axis] + window.pad_after[axis]).value();
+    shape.push_back(std::max<int64_t>(window.span(axis) - pads, 1) +
+                    group.between(0, (most - 1) * window.stride[axis]));
+  }
+  return shape;
+}
+
+struct ConvSizes {
+  int64_t channels, columns, groups, most;
+};
+
+void add_conv(RandomGroup& group, const ir::Window& window, const ConvSizes& sizes, Layout layout,
+              bool constant) {
+  group.input(image_for(group, window, sizes.channels * sizes.groups, sizes.most), layout);
+  Shape filter = {sizes.columns * sizes.groups, sizes.channels};
+  filter.insert(filter.end(), window.size.begin(), window.size.end());
+  group.input(filter, Layout::Any, constant);
+  if (group.one_in(6)) group.spoil(0);
+  group.anchor(op::Conv{window, sizes.groups});
+  group.epilogue();
+}
+
+int64_t extent_for(int rank) { return std::array{0, 400, 22, 7}[rank]; }
+
+TEST(CpuTactics, Convolution) {
+  check_groups(200, Layout::ChannelsLast, {"direct"}, [](RandomGroup& group) {
+    const int rank = group.pick({1, 2, 2, 3});
+    const ir::Window window =
+        group.one_in(6) ? ir::Window::plain(Shape(rank, 1)) : random_window(group, rank);
+    const int64_t groups = group.pick({1, 1, 1, 2, 3});
+    add_conv(group, window,
+             {group.between(1, 9), group.between(1, 90 / groups), groups, extent_for(rank)},
+             group.one_in(3) ? Layout::Any : Layout::ChannelsLast, !group.one_in(4));
+  });
+}
+
+TEST(CpuTactics, ConvolutionWithLongSums) {
+  check_groups(12, Layout::ChannelsLast, {"direct"}, [](RandomGroup& group) {
+    ir::Window window = ir::Window::plain({group.between(1, 3), group.between(1, 3)});
+    window.pad_before[0] = group.between(0, 1);
+    add_conv(group, window, {group.between(300, 1200), group.between(1, 20), 1, 4},
+             Layout::ChannelsLast, true);
+  });
+}
+
+TEST(CpuTactics, Winograd) {
+  const std::vector<std::string> names = {"winograd 1x2x2", "winograd 1x4x4", "winograd 2x1x1",
+                                          "winograd 4x1x1", "winograd 2x2x2", "winograd 2x4x4",
+                                          "winograd 4x2x2", "winograd 4x4x4"};
+  check_groups(60, Layout::ChannelsLast, names, [](RandomGroup& group) {
+    auto window = ir::Window::plain(group.pick<Shape>({{3, 3}, {1, 3, 3}, {3, 1, 1}, {3, 3, 3}}));
+    for (int axis = 0; axis < window.rank(); ++axis) {
+      window.pad_before[axis] = group.pick({0, 1, 1, 1, 3});
+      window.pad_after[axis] = group.pick({0, 1, 1, 1, 3});
+    }
+    const int64_t channels = group.pick<int64_t>({16, group.between(8, 20), group.between(8, 70)});
+    add_conv(group, window,
+             {channels, group.between(8, channels > 20 ? 20 : 90), 1, window.rank() == 2 ? 30 : 7},
+             Layout::ChannelsLast, true);
+  });
+}
+
+TEST(CpuTactics, DepthwiseConvolution) {
+  check_groups(150, Layout::ChannelsLast, {"depthwise"}, [](RandomGroup& group) {
+    const int rank = group.pick({1, 2, 2, 3});
+    add_conv(group, random_window(group, rank), {1, 1, group.between(2, 70), rank < 3 ? 18 : 5},
+             Layout::ChannelsLast, !group.one_in(4));
+  });
+}
+
+TEST(CpuTactics, Pooling) {
+  check_groups(150, Layout::ChannelsLast, {"pool"}, [](RandomGroup& group) {
+    using enum op::Pool::Kind;
+    const int rank = group.pick({1, 2, 2, 3});
+    const ir::Window window = random_window(group, rank);
+    ir::Dims overhang;
+    for (const int64_t stride : window.stride) overhang.emplace_back(group.between(0, stride - 1));
+    group.input(image_for(group, window, group.between(1, 90), rank < 3 ? 9 : 3),
+                Layout::ChannelsLast);
+    if (group.one_in(3)) group.spoil(0);
+    group.anchor(op::Pool{group.pick({Max, Mean, MeanWithPads}), window, overhang});
+    group.epilogue();
+  });
+}
+
+Shape stacked(Shape stack, int64_t rows, int64_t columns) {
+  stack.insert(stack.end(), {rows, columns});
+  return stack;
+}
+
+TEST(CpuTactics, MatMul) {
+  check_groups(150, Layout::Rows, {"product"}, [](RandomGroup& group) {
+    const Shape stack = group.shape(group.pick({0, 0, 1, 2}), 3);
+    const bool deep = group.one_in(8);
+    const int64_t depth = group.between(1, deep ? 2500 : 40);
+    const int64_t rows = group.between(1, deep ? 8 : group.pick({2, 20, 150}));
+    group.input(stacked(group.one_in(3) ? group.thinned(stack) : stack, rows, depth),
+                group.one_in(4) ? Layout::Any : Layout::Rows);
+    group.input(stacked(group.pick({Shape(), stack, group.thinned(stack)}), depth,
+                        group.between(1, deep ? 20 : 140)),
+                Layout::Any, group.one_in(2));
+    if (group.one_in(6)) group.spoil(0);
+    group.anchor(op::MatMul{});
+    group.epilogue();
+  });
+}
+
+TEST(CpuTactics, Attention) {
+  check_groups(60, Layout::Rows, {"attention"}, [](RandomGroup& group) {
+    const Shape heads = group.shape(group.pick({0, 1, 2}), 3);
+    const Shape sizes = group.shape(4, 80);
+    group.input(stacked(heads, sizes[0], sizes[1]), Layout::Rows);
+    group.input(stacked(heads, sizes[2], sizes[1]));
+    group.input(stacked(heads, sizes[2], sizes[3]));
+    if (group.one_in(2)) {
+      group.input(group.thinned(stacked(group.pick({Shape(), heads}), sizes[0], sizes[2])));
+      if (group.one_in(2)) group.spoil(3);
+    }
+    group.anchor(op::Attention{0.3F});
+    group.epilogue();
+  });
+}
+
+/// A shape with one long axis.
+Shape lopsided(RandomGroup& group, int rank) {
+  Shape shape = group.shape(rank, 5);
+  if (rank > 0) shape[group.between(0, rank - 1)] = group.between(1, group.pick({40, 600}));
+  return shape;
+}
+
+TEST(CpuTactics, ReductionsSoftmaxAndNorms) {
+  check_groups(400, Layout::Any, {"reduce", "lines"}, [](RandomGroup& group) {
+    using enum op::Reduce::Kind;
+    const int rank = group.pick({1, 2, 3, 4});
+    group.input(lopsided(group, rank));
+    if (group.one_in(4)) group.spoil(0);
+    const auto axis = static_cast<int>(group.between(0, rank - 1));
+    ir::Axes axes;
+    for (int other = 0; other < rank; ++other) {
+      if (other == axis || group.one_in(3)) axes.push_back(other);
+    }
+    group.anchor(group.pick<ir::Op>(
+        {op::Reduce{group.pick({Sum, Mean}), axes}, op::Reduce{group.pick({Min, Max}), axes},
+         op::Softmax{axis, group.one_in(2)}, op::Norm{axes, 1e-3F, group.one_in(2)}}));
+    group.epilogue();
+  });
+}
+
+TEST(CpuTactics, ProductReduction) {
+  check_groups(30, Layout::Any, {"reduce"}, [](RandomGroup& group) {
+    group.input({group.between(1, 4), group.between(1, 40)});
+    group.anchor(op::Reduce{op::Reduce::Kind::Product, {group.pick({0, 1})}});
+  });
+}
+
+int random_truth(RandomGroup& group, int x) {
+  const int test =
+      group.apply(group.pick({Fn::Less, Fn::LessEqual, Fn::Equal}), {x, group.load()}, DType::Bool);
+  if (group.one_in(2)) return group.apply(Fn::Not, {test}, DType::Bool);
+  return group.apply(group.pick({Fn::And, Fn::Or, Fn::Xor}), {test, group.load(DType::Bool)},
+                     DType::Bool);
+}
+
+int random_function(RandomGroup& group, int x) {
+  using enum Fn;
+  switch (group.between(0, 4)) {
+    case 0: return group.apply(group.pick({Add, Sub, Mul, Div, Min, Max, Pow}), {x, group.load()});
+    case 1: return group.apply(Pow, {x, group.immediate(group.pick({2.F, 3.F, 0.5F}))});
+    case 2: return group.apply(Where, {random_truth(group, x), x, group.immediate(2)});
+    case 3: {
+      const DType dtype =
+          group.pick({DType::Bool, DType::UInt8, DType::Int8, DType::Int32, DType::Int64});
+      return group.apply(Mul, {group.apply(Cast, {group.load(dtype)}), x});
+    }
+    default:
+      return group.apply(group.pick({Neg, Abs, Floor, Ceil, Round, Sqrt, Exp, Log, Sin, Cos, Tanh,
+                                     Erf, Sigmoid, Softplus, Gelu, GeluTanh}),
+                         {x});
+  }
+}
+
+TEST(CpuTactics, Elementwise) {
+  check_groups(500, Layout::Any, {"elementwise"}, [](RandomGroup& group) {
+    group.set_shape(group.one_in(20) ? group.shape(2, 700)
+                                     : lopsided(group, group.pick({0, 1, 2, 3, 4})));
+    const int x = group.load();
+    if (group.one_in(3)) group.spoil(0);
+    if (group.one_in(8)) {
+      random_truth(group, x);
+    } else {
+      random_function(group, x);
+      group.epilogue();
+    }
+  });
+}
+
+DType any_type(RandomGroup& group) {
+  return group.pick({DType::UInt8, DType::Float16, DType::Float32, DType::Float32, DType::Int64});
+}
+
+TEST(CpuTactics, Copy) {
+  check_groups(200, Layout::Any, {"copy"}, [](RandomGroup& group) {
+    group.set_shape(group.one_in(4) ? group.shape(2, 150)
+                                    : lopsided(group, group.pick({0, 1, 3, 4})));
+    group.load(any_type(group));
+  });
+}
+
+TEST(CpuTactics, Pad) {
+  check_groups(100, Layout::Any, {"pad"}, [](RandomGroup& group) {
+    const int rank = group.pick({1, 2, 3});
+    const DType dtype = any_type(group);
+    group.input(lopsided(group, rank), Layout::Any, false, dtype);
+    group.input({}, Layout::Any, true, dtype);
+    op::Pad pad;
+    for (int axis = 0; axis < rank; ++axis) {
+      pad.before.emplace_back(group.between(0, 2));
+      pad.after.emplace_back(group.between(0, 2));
+    }
+    group.anchor(pad);
+  });
+}
+
+TEST(CpuTactics, Gather) {
+  check_groups(200, Layout::Any, {"gather"}, [](RandomGroup& group) {
+    const int rank = group.pick({1, 2, 3});
+    const auto axis = static_cast<int>(group.between(0, rank - 1));
+    const Shape shape = lopsided(group, rank);
+    const DType dtype = any_type(group);
+    const bool elements = group.one_in(3);
+    Shape indices = elements ? group.thinned(shape) : group.shape(group.pick({0, 1, 2}), 6);
+    if (elements) indices[axis] = group.between(1, 9);
+    group.input(shape, Layout::Any, group.one_in(2), dtype, 100);
+    group.input(indices, Layout::Any, false, group.pick({DType::Int32, DType::Int64}), shape[axis]);
+    group.anchor(elements ? ir::Op(op::GatherElements{axis}) : op::Gather{axis});
+    if (dtype == DType::Float32) group.epilogue();
+  });
+}
+
+}  // namespace
+}  // namespace conrod::cpu
