@@ -18,6 +18,13 @@ class HostQueue : public plan::Queue {
   void copy(const Tensor& from, const Tensor& to) override {
     if (from.count() > 0) std::memmove(to.data(), from.data(), from.byte_size());
   }
+
+  /// Only once, since a repeat would find its weights in the cache, as a real run does not.
+  double time(const plan::Call& call) override {
+    const double start = now();
+    issue(call);
+    return now() - start;
+  }
 };
 
 class CpuBackend : public plan::Backend {
