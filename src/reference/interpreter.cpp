@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/error.h"
+#include "base/report.h"
 #include "ir/infer.h"
 #include "reference/evaluate.h"
 #include "reference/operations.h"
@@ -189,6 +190,7 @@ Data Interpreter::run_loop(const ir::Node& node, Data inputs, const ir::Binding&
   inputs[1] = Tensor::scalar(true).reshaped(Shape(loop.body->inputs[1].rank(), 1));
   std::vector<Tensors> stacked(loop.results.size() - loop.carried);
   for (int64_t trip = 0; proceed && trip < limit; ++trip) {
+    check_interrupt();
     inputs[0] = Tensor::scalar(trip);
     Data outputs = run(*loop.body, inputs, binding);
     proceed = read_scalar(node, outputs[0]) != 0;
