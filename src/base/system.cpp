@@ -44,6 +44,12 @@ int usable_cores() {
 }
 
 int64_t peak_resident_bytes() {
+  // getrusage would count the peak of the program that started this one.
+  std::ifstream status("/proc/self/status");
+  int64_t kilobytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:" && status >> kilobytes) return kilobytes * 1024;
+  }
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   return int64_t{usage.ru_maxrss} * 1024;
