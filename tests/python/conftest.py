@@ -42,3 +42,10 @@ def no_gpu():
 @pytest.fixture(scope="session", params=["cpu", "cuda"])
 def device(request):
     return request.getfixturevalue("gpu") if request.param == "cuda" else "cpu"
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """An empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
