@@ -1,0 +1,77 @@
+# The everyday commands. Each installs what it is missing, and says so.
+#
+#   make                       the command, as build/conrod
+#   make demo [MODEL=x.onnx]   build, run and time a model
+#   make test                  the tests and the linters
+#   make test-all              also the sanitizers and clean installs
+#   make format                lay out the sources as the linters want them
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+VENV := .venv
+BIN := $(VENV)/bin
+
+BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev libprotozero-dev \
+                  libre2-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
+TEST_PACKAGES := libgmock-dev libgtest-dev python3-dev python3-venv
+
+CXX_FILES = $(shell find src python tests -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+
+ifndef MODEL
+MODEL := examples/digits/digits.onnx
+DEMO_INPUT := --input image=examples/digits/digits.npy
+endif
+
+.PHONY: all demo develop test test-all test-sanitized lint format build-packages test-packages
+.NOTPARALLEL:
+
+all: build-packages
+	cmake -B $(BUILD) -G Ninja
+	cmake --build $(BUILD) -j $(JOBS) --target conrod_cli
+
+demo: all
+	$(BUILD)/conrod build "$(MODEL)" -o $(BUILD)/demo.conrod
+	$(BUILD)/conrod run $(BUILD)/demo.conrod $(DEMO_INPUT) -o $(BUILD)/demo.npz
+	$(BUILD)/conrod bench $(BUILD)/demo.conrod $(DEMO_INPUT)
+
+develop: $(VENV)/installed
+	cmake -B $(BUILD) -G Ninja -DCONROD_TESTS=ON -DCONROD_WERROR=ON -DCONROD_PYTHON=ON \
+	      -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
+	cmake --build $(BUILD) -j $(JOBS)
+
+test: develop
+	ctest --test-dir $(BUILD) --output-on-failure
+	PYTHONPATH="$(abspath $(BUILD))/python" $(BIN)/python -m pytest
+	$(MAKE) --no-print-directory lint
+
+lint: develop
+	@echo clang-format && $(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/python scripts/tidy.py $(BIN)/clang-tidy $(BUILD)
+
+test-all: test test-sanitized
+	scripts/check-install.sh $(BUILD)
+
+test-sanitized: test-packages
+	cmake -B $(BUILD)-sanitized -G Ninja -DCONROD_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
+	      -DCMAKE_CXX_FLAGS_DEBUG="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
+	cmake --build $(BUILD)-sanitized -j $(JOBS) --target conrod_tests
+	ctest --test-dir $(BUILD)-sanitized --output-on-failure
+
+format: $(VENV)/installed
+	@$(BIN)/clang-format -i $(CXX_FILES)
+	$(BIN)/ruff format
+
+build-packages:
+	@scripts/install-packages.sh $(BUILD_PACKAGES)
+
+test-packages:
+	@scripts/install-packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES)
+
+$(VENV)/installed: requirements-dev.txt | test-packages
+	@echo "Installing into $(VENV): what requirements-dev.txt lists"
+	python3 -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	@touch $@
