@@ -10,6 +10,8 @@ namespace {
 /// No list of sizes or axes is longer.
 constexpr int64_t kMostSizes = 1 << 16;
 
+constexpr const char* kExportPlainly = "\n  export the model with standard operators";
+
 /// Null if the attribute is absent. Fails if it is of another kind.
 template <class T>
 const T* held(const Call& call, std::string_view name, const char* kind) {
@@ -57,9 +59,18 @@ T number(const Call& call, std::string_view name, const char* kind, std::optiona
 Call::Call(Scope& scope, const onnx::Node& node, Exprs inputs)
     : scope_(scope), node_(node), inputs_(std::move(inputs)) {}
 
+const std::string& Call::node_type() const { return node_.op_type; }
 ir::Builder& Call::builder() const { return scope_.builder(); }
 int64_t Call::opset() const { return scope_.frame().opset; }
 void Call::tolerate(const std::string& breach) const { scope_.context().tolerate(breach); }
+
+void Call::refuse_attribute(std::string_view name) const {
+  CONROD_CHECK(!flag(name), "the attribute '{}' is not supported{}", name, kExportPlainly);
+}
+
+void Call::refuse_input(int i, std::string_view what) const {
+  CONROD_CHECK(!has(i), "input {}, {}, is not supported{}", i + 1, what, kExportPlainly);
+}
 
 Expr Call::datum(int i) const {
   CONROD_CHECK(has(i), "input {} is missing", i + 1);

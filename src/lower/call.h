@@ -29,12 +29,15 @@ class Call {
   Call(Scope& scope, const onnx::Node& node, Exprs inputs);
 
   Scope& scope() const { return scope_; }
-  const onnx::Node& node() const { return node_; }
+  const std::string& node_type() const;
   ir::Builder& builder() const;
   /// The version of the default domain.
   int64_t opset() const;
   /// Tells the user, once for the whole model, of a rule that it breaks harmlessly.
   void tolerate(const std::string& breach) const;
+  /// These fail if the node uses a variant that has no lowering.
+  void refuse_attribute(std::string_view name) const;
+  void refuse_input(int i, std::string_view what) const;
 
   // Inputs and outputs.
 

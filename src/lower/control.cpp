@@ -213,6 +213,11 @@ Types loop_results(const Inner& inner, const std::vector<Carried>& state, const 
 
 }  // namespace
 
+Expr Trip::item(Expr x) const {
+  const std::optional<Dim> known = known_scalar(number);
+  return known ? pick(x, 0, *known) : gather(x, 0, number);
+}
+
 Exprs choose(Expr condition, const Exprs& captured, Branch then, Branch otherwise) {
   ir::Builder& builder = *condition.builder;
   if (const std::optional<bool> holds = known_truth(condition)) {

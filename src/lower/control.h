@@ -17,6 +17,9 @@ struct Trip {
   Expr number;
   Exprs carried;
   Exprs captured;
+
+  /// This trip's part of `x`, whose first axis runs over the trips.
+  Expr item(Expr x) const;
 };
 
 struct TripResults {

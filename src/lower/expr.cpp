@@ -11,6 +11,24 @@ void expect_axes(Expr x, int begin, int end) {
   CONROD_CHECK(0 <= begin && begin <= end && end <= x.rank(), "{} has too few axes", x.type());
 }
 
+/// Broadcasts along new axes, each just `inside` or outside the axis that it then joins.
+Expr repeated(Expr x, const Dims& repeats, bool inside) {
+  CONROD_CHECK(std::ssize(repeats) == x.rank(), "{} repeats are given for {} axes", repeats.size(),
+               x.rank());
+  Dims apart;
+  Dims spread;
+  Dims merged;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    apart.push_back(x.dim(axis));
+    spread.push_back(x.dim(axis) == 1 ? repeats[axis] : x.dim(axis));
+    merged.push_back(x.dim(axis) * repeats[axis]);
+    if (repeats[axis] == 1 || x.dim(axis) == 1) continue;
+    apart.insert(apart.end() - (inside ? 0 : 1), 1);
+    spread.insert(spread.end() - (inside ? 0 : 1), repeats[axis]);
+  }
+  return reshape(broadcast_to(reshape(x, apart), spread), merged);
+}
+
 }  // namespace
 
 Expr Expr::apply(const ir::Op& op, const Exprs& others) const {
@@ -141,6 +159,21 @@ Expr slice(Expr x, int axis, const Dim& start, const Dim& size, int64_t step) {
 Expr pick(Expr x, int axis, const Dim& position) {
   return squeeze(slice(x, axis, position, 1), axis);
 }
+
+Exprs split_along(Expr x, int axis, const Dims& lengths) {
+  Exprs parts;
+  Dim start = 0;
+  for (const Dim& length : lengths) {
+    parts.push_back(slice(x, axis, start, length));
+    start = start + length;
+  }
+  x.builder->require(start, Relation::Equal, x.dim(axis),
+                     "the parts hold {} elements, but the axis has {}");
+  return parts;
+}
+
+Expr repeat_elements(Expr x, const Dims& repeats) { return repeated(x, repeats, true); }
+Expr tile(Expr x, const Dims& repeats) { return repeated(x, repeats, false); }
 
 Expr reverse(Expr x, int axis) { return slice(x, axis, x.dim(axis) - 1, x.dim(axis), -1); }
 

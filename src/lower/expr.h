@@ -110,6 +110,12 @@ Expr broadcast_to(Expr x, Dims shape);
 Expr slice(Expr x, int axis, const Dim& start, const Dim& size, int64_t step = 1);
 /// One position along `axis`, which is dropped.
 Expr pick(Expr x, int axis, const Dim& position);
+/// Consecutive parts that fill `axis`.
+Exprs split_along(Expr x, int axis, const Dims& lengths);
+/// Repeats each element in place, so many times along each axis.
+Expr repeat_elements(Expr x, const Dims& repeats);
+/// Repeats the whole of `x`, so many times along each axis.
+Expr tile(Expr x, const Dims& repeats);
 Expr reverse(Expr x, int axis);
 Expr concat(const Exprs& parts, int axis);
 Expr stack(const Exprs& parts, int axis);

@@ -12,7 +12,8 @@ namespace conrod::lower {
 using Lowering = Exprs (*)(Call& call);
 
 struct Operator {
-  /// For example "Conv", or "com.microsoft::Gelu" outside the default domain.
+  /// For example "Conv", or "com.microsoft::Gelu" outside the default domain. The domain "*"
+  /// stands for any.
   std::string_view name;
   Lowering lowering;
   /// What docs/operators.md should say of it, if anything.
@@ -35,15 +36,30 @@ std::string operator_name(const onnx::Node& node);
 
 Operators activation_operators();
 Operators arithmetic_operators();
+Operators attention_operators();
 Operators control_operators();
+Operators conversion_operators();
 Operators convolution_operators();
+Operators detection_operators();
+Operators fused_operators();
+Operators gguf_operators();
 Operators indexing_operators();
 Operators normalisation_operators();
+Operators plugin_operators();
 Operators pooling_operators();
 Operators product_operators();
+Operators quantisation_operators();
+Operators random_operators();
+Operators recurrent_operators();
 Operators reduction_operators();
+Operators resize_operators();
+Operators sampling_operators();
+Operators sequence_operators();
 Operators shape_operators();
+Operators signal_operators();
 Operators slicing_operators();
 Operators source_operators();
+Operators string_operators();
+Operators unique_operators();
 
 }  // namespace conrod::lower

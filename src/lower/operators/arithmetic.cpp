@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "lower/operators/conversion.h"
 #include "lower/registry.h"
 
 namespace conrod::lower {
@@ -102,8 +103,11 @@ Exprs expm1(Call& call) {
 }
 
 Exprs select(Call& call) { return {where(call.input(0), call.input(1), call.input(2))}; }
-Exprs equals(Call& call) { return {equal(call.input(0), second(call))}; }
-Exprs cast_to(Call& call) { return {cast(call.input(0), call.dtype("to"))}; }
+
+Exprs equals(Call& call) {
+  const Expr a = call.input(0);
+  return {a.dtype() == DType::String ? equal_strings(a, call.input(1)) : equal(a, second(call))};
+}
 
 }  // namespace
 
@@ -123,7 +127,6 @@ Operators arithmetic_operators() {
       {"BitwiseNot", unary<Fn::Not>},
       {"BitwiseOr", binary<Fn::Or>},
       {"BitwiseXor", binary<Fn::Xor>},
-      {"Cast", cast_to},
       {"Ceil", unary<Fn::Ceil>},
       {"Clip", clip},
       {"Cos", unary<Fn::Cos>},

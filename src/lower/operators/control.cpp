@@ -82,7 +82,7 @@ Exprs scan_over(const Call& call, const Exprs& state, Exprs sequences, const Sha
   const auto count = std::ssize(sequences);
   const auto run_trip = [&](const Trip& trip) {
     Exprs inputs = trip.carried;
-    for (const Expr& x : part(trip.captured, 0, count)) inputs.push_back(gather(x, 0, trip.number));
+    for (const Expr& x : part(trip.captured, 0, count)) inputs.push_back(trip.item(x));
     const Exprs outputs =
         call.scope().run_subgraph(trip.builder, body, inputs, rest(trip.captured, count));
     return TripResults{{}, part(outputs, 0, std::ssize(state)), rest(outputs, std::ssize(state))};

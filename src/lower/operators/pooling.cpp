@@ -107,21 +107,6 @@ Exprs max_unpool(Call& call) {
   return {y};
 }
 
-Exprs roi_align(Call& call) {
-  // Opset 10 had no half-pixel shift.
-  const char* const mode = "coordinate_transformation_mode";
-  const bool half_pixel = call.has(mode)
-                              ? call.choice(mode, {"half_pixel", "output_half_pixel"}) == 0
-                              : call.opset() >= 16;
-  const op::RoiAlign align{call.positive("output_height", 1),
-                           call.positive("output_width", 1),
-                           call.integer("sampling_ratio", 0),
-                           call.real("spatial_scale", 1),
-                           half_pixel,
-                           call.choice("mode", {"avg", "max"}) == 1};
-  return {call.input(0).apply(align, {call.input(1), cast(call.input(2), DType::Int64)})};
-}
-
 }  // namespace
 
 Operators pooling_operators() {
@@ -133,7 +118,6 @@ Operators pooling_operators() {
       {"LpPool", lp_pool},
       {"MaxPool", max_pool},
       {"MaxUnpool", max_unpool},
-      {"RoiAlign", roi_align},
   };
 }
 

@@ -118,27 +118,7 @@ Exprs expand(Call& call) {
   return {broadcast_to(x, shape)};
 }
 
-Exprs tile(Call& call) {
-  const Expr x = call.input(0);
-  const Dims repeats = call.sizes(1, kSizeBounds);
-  CONROD_CHECK(std::ssize(repeats) == x.rank(), "{} repeats are given for {} axes", repeats.size(),
-               x.rank());
-  Dims apart;
-  Dims repeated;
-  Dims merged;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (repeats[axis] != 1) {
-      apart.emplace_back(1);
-      repeated.push_back(repeats[axis]);
-    }
-    if (repeats[axis] == 1 || x.dim(axis) != 1) {
-      apart.push_back(x.dim(axis));
-      repeated.push_back(x.dim(axis));
-    }
-    merged.push_back(repeats[axis] * x.dim(axis));
-  }
-  return {reshape(broadcast_to(reshape(x, apart), repeated), merged)};
-}
+Exprs tile_node(Call& call) { return {tile(call.input(0), call.sizes(1, kSizeBounds))}; }
 
 bool blocks_come_first(const Call& call) { return call.choice("mode", {"DCR", "CRD"}) == 0; }
 
@@ -171,7 +151,7 @@ Operators shape_operators() {
       {"Flatten", flatten_node},        {"Identity", identity},
       {"Reshape", reshape_node},        {"Shape", shape_of},
       {"Size", element_count},          {"SpaceToDepth", space_to_depth},
-      {"Squeeze", squeeze_node},        {"Tile", tile},
+      {"Squeeze", squeeze_node},        {"Tile", tile_node},
       {"Transpose", transpose_node},    {"Unsqueeze", unsqueeze_node},
   };
 }

@@ -71,15 +71,7 @@ Exprs split(Call& call) {
   }
   CONROD_CHECK(std::ssize(lengths) == count, "it has {} outputs but {} lengths", count,
                lengths.size());
-  Exprs parts;
-  Dim start = 0;
-  for (const Dim& length : lengths) {
-    parts.push_back(slice(x, axis, start, length));
-    start = start + length;
-  }
-  call.builder().require(start, Relation::Equal, x.dim(axis),
-                         "the parts hold {} elements, but the axis has {}");
-  return parts;
+  return split_along(x, axis, lengths);
 }
 
 /// Negative amounts crop.
