@@ -1,0 +1,125 @@
+"""Makes the graph of a seed, and compares what Conrod and ONNX Runtime give for it."""
+
+import numpy as np
+import onnx
+import onnxruntime
+
+import conrod
+
+from . import arithmetic, control, layers, movement  # noqa: F401 (they register their steps)
+from .graph import MOST_ELEMENTS, RUNS, Graph, Size, product
+
+# The largest error, as a share of the largest number in the tensor or of 1.
+TOLERANCES = {"fp32": 2e-4, "tf32": 3e-2, "fp16": 5e-2, "bf16": 3e-1}
+
+
+class NoJudgeError(Exception):
+    """ONNX Runtime cannot run the graph."""
+
+
+def random_shape(g):
+    def size(low, high, varies):
+        return g.varying(low, high) if g.chance(varies) else Size(g.randint(low, high))
+
+    varies = g.choice([0, 0.3, 0.7])
+    batch, channels = size(1, 3, 2 * varies), Size(g.choice(layers.CHANNELS))
+    kind = g.choice(["picture", "picture", "sequence", "any"])
+    if kind == "picture":
+        rank = g.choice([1, 2, 2, 2, 3])
+        return [batch, channels, *(size(2, (40, 18, 7)[rank - 1], varies) for _ in range(rank))]
+    if kind == "sequence":
+        return [batch, size(1, 40, varies), channels]
+    return [size(1, 7, varies) for _ in range(g.randint(0, 5))]
+
+
+def generate(seed):
+    """A graph and its outputs."""
+    g = Graph(seed)
+    shape = random_shape(g)
+    while max(product(shape)) > MOST_ELEMENTS // 2:
+        shape = random_shape(g)
+    runs = [g.array([size.runs[run] for size in shape], "float32") for run in range(RUNS)]
+    g.values.append(x := g.input(runs))
+    outputs = []
+    for _ in range(g.randint(2, 14)):
+        if g.chance(0.2):
+            outputs.append(x)
+            x = g.choice(g.values)
+        x = g.advance(x)
+    outputs += [x, *g.choices(g.values, k=g.choice([0, 0, 1, 2]))]
+    return g, list(dict.fromkeys(outputs))
+
+
+def judge(model, feeds):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    options.enable_mem_reuse = False  # It goes by the sizes of the first run.
+    try:
+        session = onnxruntime.InferenceSession(
+            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        )
+        return [session.run(None, feed) for feed in feeds]
+    except Exception as error:  # Its errors have no common base.
+        raise NoJudgeError(str(error)) from error
+
+
+def difference(actual, expected, tolerance):
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return f"is {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
+    if expected.dtype.kind == "f":
+        most = np.abs(expected[np.isfinite(expected)]).max(initial=1)
+        wrong = ~np.isclose(actual, expected, rtol=0, atol=tolerance * most, equal_nan=True)
+    else:
+        wrong = actual != expected
+    if not wrong.any():
+        return None
+    at = tuple(np.argwhere(wrong)[0].tolist())
+    return f"has {actual[at]} for {expected[at]} at {at}; {wrong.sum()} of {wrong.size} differ"
+
+
+def compare(g, outputs, options, tuned):
+    """What is wrong with Conrod's answers, or None."""
+    model = g.model(outputs)
+    feeds = [{x.name: feed[x.name] for x in model.graph.input} for feed in g.feeds]
+    expected = judge(model, feeds)
+    shapes = {name: array.shape for name, array in feeds[0].items()} if tuned else None
+    try:
+        engine = conrod.build(model, shapes=shapes, **options)
+        # All runs come before any comparison, since a run must leave earlier results alone.
+        results = [engine.run(feed) for feed in feeds]
+    except conrod.Error as error:
+        return str(error)
+    for run, (actual, wanted) in enumerate(zip(results, expected)):
+        for x, array in zip(outputs, wanted):
+            if fault := difference(actual[x.name], array, TOLERANCES[options["precision"]]):
+                return f"in run {run}, {x.name} {fault}"
+    return None
+
+
+def check(seed, device, precision="fp32"):
+    """None if the graph runs right, and otherwise the smallest part found that does not."""
+    g, outputs = generate(seed)
+    options = {"device": device, "precision": precision, "threads": 1 + (seed % 8 == 0)}
+    tuned = seed % 3 == 0
+    if compare(g, outputs, options, tuned) is None:
+        return None
+    for part in [*([x] for x in g.values), outputs]:
+        try:
+            fault = compare(g, part, options, tuned)
+        except NoJudgeError:
+            continue
+        if fault:
+            model = g.model(part)
+            return f"seed {seed}: {fault}\n{describe(model, g.feeds)}"
+    return f"seed {seed}: it went wrong once, and then right"
+
+
+def describe(model, feeds):
+    lines = [f"{x.name}: {[feed[x.name].shape for feed in feeds]}" for x in model.graph.input]
+    for tensor in model.graph.initializer:
+        array = onnx.numpy_helper.to_array(tensor)
+        lines.append(f"{tensor.name} = {array.tolist() if array.size <= 12 else array.shape}")
+    del model.graph.initializer[:]
+    return "; ".join(lines) + "\n" + onnx.printer.to_text(model.graph)
