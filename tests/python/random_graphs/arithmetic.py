@@ -18,7 +18,10 @@ def broadcast_partner(g, x, dtype=None, exact=False):
     shape = x.shape
     if g.chance(0.55):
         # Some sizes are 1 in some runs only.
-        kept = [g.choice([size, size, Size(1), Size(1), size.map(g.choice([min, max]), 1)]) for size in shape]
+        kept = [
+            g.choice([size, size, Size(1), Size(1), size.map(g.choice([min, max]), 1)])
+            for size in shape
+        ]
         flickering = [Size(g.choice([1, n]) for n in size) for size in shape]
         shape = [b if g.chance(0.05) else a for a, b in zip(kept, flickering)]
         shape = [a if min(size) > 0 else size for a, size in zip(shape, x.shape)]
@@ -65,7 +68,9 @@ def binary(g, x):
 
 @step(2, NUMBERS)
 def with_plain_number(g, x):
-    op_type, value = g.choice([("Mul", 1), ("Add", 0), ("Sub", 1), ("Div", 3), ("Div", -2), ("Mul", 2)])
+    op_type, value = g.choice(
+        [("Mul", 1), ("Add", 0), ("Sub", 1), ("Div", 3), ("Div", -2), ("Mul", 2)]
+    )
     if g.chance(0.5):
         return g.compute(op_type, x, g.constant(value, x.dtype), gain=2)
     fill = numpy_helper.from_array(np.array([value], x.dtype))
@@ -129,7 +134,9 @@ def change_type(g, x):
 
 @step(15, [dtype for dtype in ANY if dtype not in FLOAT])
 def to_float(g, x):
-    return dataclasses.replace(cast(g, x, "float32"), scale=max(x.scale, 2 if "float" in x.dtype else 12))
+    return dataclasses.replace(
+        cast(g, x, "float32"), scale=max(x.scale, 2 if "float" in x.dtype else 12)
+    )
 
 
 @step(5, NUMBERS)
@@ -137,7 +144,12 @@ def reduce(g, x):
     axes = g.sample(range(x.rank), g.axis(x) + 1)[: g.choice([1, 1, 2, 6])]
     keep = g.chance(0.6)
     shape = [1 if i in axes else s for i, s in enumerate(x.shape) if keep or i not in axes]
-    kinds = ["Sum", "Max", "Min", *(["Mean", "Mean", "L2", "LogSumExp"] if x.dtype in FLOAT else [])]
+    kinds = [
+        "Sum",
+        "Max",
+        "Min",
+        *(["Mean", "Mean", "L2", "LogSumExp"] if x.dtype in FLOAT else []),
+    ]
     kind = g.choice(kinds)
     need(not x.empty)
     inputs = x, g.ints([g.spelled(axis, x.rank) for axis in axes])

@@ -58,14 +58,20 @@ def loop_over(g, x, trips, body, outputs):
     by_condition = min(trips) > 0 and g.chance(0.3)
 
     def whole_body():
-        go_on = g.add("Less", g.add("Add", trip, g.ints(1)), limit, dtype="bool") if by_condition else flag
+        go_on = (
+            g.add("Less", g.add("Add", trip, g.ints(1)), limit, dtype="bool")
+            if by_condition
+            else flag
+        )
         return [go_on, *body(trip, carried)]
 
     graph, results = g.subgraph([trip, flag, carried], whole_body)
     inputs = g.ints(2**63 - 1) if by_condition else limit, g.constant(True), x
     names = g.node("Loop", inputs, outputs, body=graph)
     return [
-        dataclasses.replace(y, name=name, exact=carried.exact and y.exact, scale=max(x.scale, y.scale))
+        dataclasses.replace(
+            y, name=name, exact=carried.exact and y.exact, scale=max(x.scale, y.scale)
+        )
         for name, y in zip(names, results[1:])
     ]
 

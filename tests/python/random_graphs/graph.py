@@ -193,7 +193,9 @@ class Graph(random.Random):
     def partner(self, shape, dtype="float32", exact=False):
         """A value of this type: if it can be, one that the graph already computes."""
         found = [
-            v for v in self.values if (v.shape, v.dtype) == (tuple(shape), dtype) and v.exact >= exact
+            v
+            for v in self.values
+            if (v.shape, v.dtype) == (tuple(shape), dtype) and v.exact >= exact
         ]
         return self.choice(found) if found and self.chance(0.75) else self.fresh(shape, dtype)
 
@@ -226,7 +228,9 @@ class Graph(random.Random):
         if x.shape[axis].fixed is not None and self.chance(0.8):
             return self.ints([x.shape[axis].fixed])
         if self.chance(0.5):
-            return self.add("Shape", x, shape=[1], dtype="int64", exact=True, start=axis, end=axis + 1)
+            return self.add(
+                "Shape", x, shape=[1], dtype="int64", exact=True, start=axis, end=axis + 1
+            )
         whole = self.add("Shape", x, shape=[x.rank], dtype="int64", exact=True)
         return self.add("Gather", whole, self.ints([axis]), shape=[1])
 
@@ -258,7 +262,7 @@ class Graph(random.Random):
         return dataclasses.replace(self.add("Mod", x, self.constant(7, x.dtype)), scale=2)
 
     def subgraph(self, inputs, body):
-        """A graph that takes `inputs` and gives what `body()` does. It sees the enclosing values."""
+        """A graph that takes `inputs` and gives what `body()` does. It sees outer values."""
         outer = self.nodes, self.values
         self.nodes, self.values, self.depth = [], list(self.values), self.depth + 1
         try:
@@ -284,7 +288,9 @@ class Graph(random.Random):
             [describe(x.name, x.dtype) for x in outputs],
             [x for x in self.initializers if x.name in wanted],
         )
-        return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", OPSET)])
+        return helper.make_model(
+            graph, ir_version=9, opset_imports=[helper.make_opsetid("", OPSET)]
+        )
 
 
 def _names_read(node):

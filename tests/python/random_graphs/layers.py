@@ -37,7 +37,11 @@ def random_window(g, x, dilates=True, ceil=False):
 
 
 def with_epilogue(g, y):
-    for follow, probability in (channel_norm, 0.25 * (y.rank > 2)), (residual, 0.3), (activation, 0.5):
+    for follow, probability in (
+        (channel_norm, 0.25 * (y.rank > 2)),
+        (residual, 0.3),
+        (activation, 0.5),
+    ):
         if g.chance(probability) and (follow is not channel_norm or y.shape[1].fixed):
             y = follow(g, y)
     return y
@@ -49,7 +53,11 @@ def residual(g, y):
 
 def convolve(g, x, filters, groups, window, sizes):
     shape = [filters, x.shape[1].fixed // groups, *window["kernel_shape"]]
-    inputs = x, g.weights(shape, math.prod(shape[1:])), g.weights([filters]) if g.chance(0.7) else None
+    inputs = (
+        x,
+        g.weights(shape, math.prod(shape[1:])),
+        g.weights([filters]) if g.chance(0.7) else None,
+    )
     return g.compute("Conv", *inputs, shape=[x.shape[0], filters, *sizes], group=groups, **window)
 
 
@@ -58,7 +66,9 @@ def conv(g, x):
     need_picture(x)
     channels = x.shape[1].fixed
     groups = g.choice([1, 1, 1, channels, math.gcd(channels, g.choice([2, 4]))])
-    per_group = g.choice([1, 1, 1, 2]) if groups == channels > 1 else max(g.choice(CHANNELS) // groups, 1)
+    per_group = (
+        g.choice([1, 1, 1, 2]) if groups == channels > 1 else max(g.choice(CHANNELS) // groups, 1)
+    )
     if g.chance(0.15):
         x = zero_padded(g, x)
     return with_epilogue(g, convolve(g, x, groups * per_group, groups, *random_window(g, x)))
@@ -100,14 +110,21 @@ def conv_transpose(g, x):
     pads = [0 if plain else g.randint(0, k - 1) for k in kernel * 2]
     extra = [0 if plain else g.randrange(stride) for stride in strides]
     sizes = [
-        (x.shape[2 + i] - 1) * strides[i] + (kernel[i] - 1) * dilations[i] + 1 + extra[i] - pads[i] - pads[rank + i]
+        (x.shape[2 + i] - 1) * strides[i]
+        + (kernel[i] - 1) * dilations[i]
+        + 1
+        + extra[i]
+        - pads[i]
+        - pads[rank + i]
         for i in range(rank)
     ]
     need(all(min(size) > 0 for size in sizes))
     inputs = x, g.weights([channels, filters, *kernel], channels), g.weights([filters * groups])
     window = {"strides": strides, "dilations": dilations, "pads": pads, "output_padding": extra}
     shape = [x.shape[0], filters * groups, *sizes]
-    return with_epilogue(g, g.compute("ConvTranspose", *inputs, shape=shape, group=groups, **window))
+    return with_epilogue(
+        g, g.compute("ConvTranspose", *inputs, shape=shape, group=groups, **window)
+    )
 
 
 @step(6)

@@ -26,7 +26,9 @@ def transpose(g, x):
     need(x.rank > 1)
     inner = list(range(2, x.rank))
     shuffled = g.sample(range(x.rank), x.rank)
-    return permuted(g, x, g.choice([shuffled, shuffled, [0, *inner, 1], [0, x.rank - 1, *range(1, x.rank - 1)]]))
+    return permuted(
+        g, x, g.choice([shuffled, shuffled, [0, *inner, 1], [0, x.rank - 1, *range(1, x.rank - 1)]])
+    )
 
 
 @step(3, ANY)
@@ -128,7 +130,9 @@ def split(g, x):
     sizes = g.vector([first, g.add("Sub", g.size_of(x, axis), g.ints(first))])
     parts = [
         dataclasses.replace(x, name=name, shape=replaced(x.shape, axis, size))
-        for name, size in zip(g.node("Split", [x, sizes], 2, axis=axis), [first, x.shape[axis] - first])
+        for name, size in zip(
+            g.node("Split", [x, sizes], 2, axis=axis), [first, x.shape[axis] - first]
+        )
     ]
     g.shuffle(parts)
     g.values.append(parts[0])
@@ -140,7 +144,11 @@ def concat(g, x):
     axis = 1 if x.rank > 2 and g.chance(0.5) else g.axis(x)
 
     def fits(v):
-        return (v.dtype, v.rank, replaced(v.shape, axis)) == (x.dtype, x.rank, replaced(x.shape, axis))
+        return (v.dtype, v.rank, replaced(v.shape, axis)) == (
+            x.dtype,
+            x.rank,
+            replaced(x.shape, axis),
+        )
 
     parts = [x]
     for _ in range(g.choice([1, 1, 2, 3])):
@@ -175,7 +183,9 @@ def indices(g, size, shape):
     shape = [Size(s) for s in shape]
     dtype = g.choice(["int64", "int32"])
     if all(s.fixed is not None for s in shape) and g.chance(0.5):
-        return g.constant(g.numbers.integers(-min(size), min(size), [s.fixed for s in shape]), dtype)
+        return g.constant(
+            g.numbers.integers(-min(size), min(size), [s.fixed for s in shape]), dtype
+        )
     return g.input(
         [
             np.asarray(g.numbers.integers(-n, n, [s.runs[run] for s in shape]), dtype)
@@ -219,7 +229,9 @@ def coordinates(g, sizes, count):
 @step(0.7, ANY)
 def gather_nd(g, x):
     depth, count = g.axis(x) + 1, g.randint(1, 4)
-    return g.add("GatherND", x, coordinates(g, x.shape[:depth], count), shape=[count, *x.shape[depth:]])
+    return g.add(
+        "GatherND", x, coordinates(g, x.shape[:depth], count), shape=[count, *x.shape[depth:]]
+    )
 
 
 @step(1, NUMBERS)
