@@ -119,7 +119,7 @@ Value merge_casts(Rewriter& b, Value value) {
 Value merge_factors(Rewriter& b, Value value) {
   const auto outer = is_float(value.dtype()) ? scaled(value) : std::nullopt;
   const auto inner = outer ? with_number(outer->value, Fn::Mul) : std::nullopt;
-  if (!inner || !is_power_of_two(outer->number)) return {};
+  if (!inner || (!is_power_of_two(outer->number) && !is_power_of_two(inner->number))) return {};
   const double factor = inner->number * outer->number;
   const Tensor stored = reference::convert(Tensor::scalar(factor), value.dtype());
   const bool exact = *reference::convert(stored, DType::Float64).data<double>() == factor;

@@ -16,12 +16,13 @@ TEST_F(Graphs, TheBuilderReusesTwinsAndDropsIdleViews) {
 }
 
 TEST_F(Graphs, SizesThatCannotBeProvedEqualAreCheckedInTheRun) {
-  EXPECT_THROW(b.matmul(input({2, 3}), input({4, 2})), Error);
+  const Value x = input({2, 3});
+  EXPECT_THROW(b.matmul(x, weights({4, 2})), Error);
   name_next("product");
-  graph.outputs = {b.matmul(graph.inputs[0], input({n, 2}))};
-  EXPECT_EQ(failure({random({2, 3}), random({4, 2}), random({3, 2})}), "it ran");
+  graph.outputs = {b.matmul(x, input({n, 2}))};
+  EXPECT_EQ(failure({random({2, 3}), random({3, 2})}), "it ran");
   EXPECT_EQ(
-      failure({random({2, 3}), random({4, 2}), random({5, 2})}),
+      failure({random({2, 3}), random({5, 2})}),
       "node 'product' (Test, node 1 of 1): the inner sizes of a matrix product differ: 3 and 5");
 }
 
