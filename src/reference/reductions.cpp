@@ -97,9 +97,15 @@ void select_first(int64_t length, int64_t k, FunctionRef<bool(int64_t, int64_t)>
 template <class T>
 void softmax_line(bool log, std::span<const T> line, T* result) {
   const T most = std::accumulate(line.begin(), line.end(), T(-INFINITY), larger<T>);
-  double sum = 0;
-  for (size_t i = 0; i < line.size(); ++i) sum += result[i] = std::exp(line[i] - most);
-  const double log_sum = std::log(sum);
+  // The largest term is 1. Leaving it out keeps the digits of a logarithm that is nearly 0.
+  const auto top = std::ranges::find(line, most) - line.begin();
+  double others = std::isfinite(most) ? 0 : NAN;
+  for (int64_t i = 0; i < std::ssize(line); ++i) {
+    result[i] = std::exp(line[i] - most);
+    if (i != top) others += result[i];
+  }
+  const double sum = 1 + others;
+  const double log_sum = std::log1p(others);
   for (size_t i = 0; i < line.size(); ++i) {
     result[i] = log ? line[i] - most - log_sum : result[i] / sum;
   }

@@ -60,6 +60,16 @@ float fold(Fold kind, const float* in, int64_t count) {
   return fold_terms<Fold::Max>(count, term);
 }
 
+/// The logarithm of `sum`, which is that of the powers of `shifted`. A sum below 2 holds exactly one
+/// 1, which would swallow the digits of the rest.
+float log_of_sum(const float* shifted, int64_t count, float sum) {
+  if (!(sum < 2)) return std::log(sum);
+  return std::log1p(fold_terms<Fold::Sum>(count, [=](int64_t i, int64_t lanes) HWY_ATTR {
+    const Vec x = load(shifted + i, lanes);
+    return hn::IfThenZeroElse(x == zero(), quick_exp(x));
+  }));
+}
+
 void softmax(const float* in, float scale, const float* bias, bool log, float* out, int64_t count) {
   const Vec largest = splat(fold_terms<Fold::Max>(count, [=](int64_t i, int64_t lanes) HWY_ATTR {
     const Vec shift = bias != nullptr ? load(bias + i, lanes) : zero();
@@ -74,7 +84,7 @@ void softmax(const float* in, float scale, const float* bias, bool log, float* o
     return power;
   });
   const Vec factor = splat(log ? 1 : 1 / sum);
-  const Vec offset = splat(log ? -std::log(sum) : 0);
+  const Vec offset = splat(log ? -log_of_sum(out, count, sum) : 0);
   for_vectors(count, [=](int64_t i, int64_t lanes) HWY_ATTR {
     store(hn::MulAdd(load(out + i, lanes), factor, offset), out + i, lanes);
   });
