@@ -24,12 +24,19 @@ Expr to_power_of_two(const Call& call, Expr x) {
                  DType::Float8E8M0);
 }
 
+/// ONNX leaves a float that is out of range undefined. It becomes 0, as in numpy's ml_dtypes.
+Expr to_narrow_integer(Expr x, DType to) {
+  const Expr whole = cast(x, DType::Int32);
+  const int count = 1 << bits_of(to);
+  const int lowest = is_unsigned(to) ? 0 : -count / 2;
+  return cast(where(at_least(whole, lowest) & less(whole, lowest + count), whole, 0), to);
+}
+
 Expr convert(const Call& call, Expr x, DType to) {
   if (x.dtype() == to) return x;
   if (x.dtype() == DType::String || to == DType::String) return cast_strings(x, to);
   if (to == DType::Float8E8M0) return to_power_of_two(call, x);
-  // Numbers out of the narrowest integers' range wrap, as they do in numpy.
-  if (is_integer(to) && bits_of(to) < 8) return cast(cast(x, DType::Int64), to);
+  if (is_float(x.dtype()) && is_integer(to) && bits_of(to) < 8) return to_narrow_integer(x, to);
   return call.flag("saturate", true) ? saturating_cast(x, to) : cast(x, to);
 }
 

@@ -36,19 +36,34 @@ Exprs gather_nd(Call& call) {
   return {x.apply(op::GatherNd{batch_axes}, {coordinates(call)})};
 }
 
-op::Combine combination(const Call& call) {
-  return static_cast<op::Combine>(call.choice("reduction", {"none", "add", "mul", "min", "max"}));
+/// `make` gives the core operation for a way to combine.
+Exprs scatter(Call& call, Expr indices, FunctionRef<ir::Op(op::Combine)> make) {
+  const Expr x = call.input(0);
+  const Expr updates = call.input(2);
+  const int mode = call.choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
+  if (mode <= static_cast<int>(op::Combine::Max)) {
+    return {x.apply(make(static_cast<op::Combine>(mode)), {indices, updates})};
+  }
+  const DType wide = is_float(x.dtype())          ? DType::Float64
+                     : x.dtype() == DType::UInt64 ? DType::UInt64
+                                                  : DType::Int64;
+  const ir::Op sum = make(op::Combine::Add);
+  const Expr one = scalar(call.builder(), 1, wide);
+  const Expr totals = cast(x, wide).apply(sum, {indices, cast(updates, wide)});
+  const Expr counts =
+      broadcast_to(one, x.shape()).apply(sum, {indices, broadcast_to(one, updates.shape())});
+  return {cast((is_float(wide) ? totals : totals - totals % counts) / counts, x.dtype())};
 }
 
 Exprs scatter_elements(Call& call) {
-  const Expr x = call.input(0);
-  return {x.apply(op::ScatterElements{call.axis(x.rank(), 0), combination(call)},
-                  {call.input(1), call.input(2)})};
+  const int axis = call.axis(call.input(0).rank(), 0);
+  return scatter(call, call.input(1), [&](op::Combine how) {
+    return op::ScatterElements{axis, how};
+  });
 }
 
 Exprs scatter_nd(Call& call) {
-  return {
-      call.input(0).apply(op::ScatterNd{combination(call)}, {coordinates(call), call.input(2)})};
+  return scatter(call, coordinates(call), [](op::Combine how) { return op::ScatterNd{how}; });
 }
 
 Exprs tensor_scatter(Call& call) {

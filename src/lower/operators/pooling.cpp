@@ -58,9 +58,18 @@ Exprs max_pool(Call& call) {
 }
 
 Exprs average_pool(Call& call) {
-  const Expr x = call.input(0);
-  return {x.apply(
-      read_pool(call, x, call.flag("count_include_pad") ? Kind::MeanWithPads : Kind::Mean))};
+  const bool pads_count = call.flag("count_include_pad");
+  const op::Pool pool =
+      read_pool(call, call.input(0), pads_count ? Kind::MeanWithPads : Kind::Mean);
+  // Whether the overhang counts here has no agreed answer: ONNX's own test says that it does, and
+  // ONNX Runtime that it does not. Without dilation, PyTorch's answer is the one that models need.
+  for (int i = 0; i < pool.window.rank() && pads_count; ++i) {
+    CONROD_CHECK(
+        pool.overhang[i] == 0 || pool.window.dilation[i] == 1,
+        "engines disagree on the divisor of a dilated window that ceil_mode lets overhang\n"
+        "  set count_include_pad to 0, or write the overhang as pads");
+  }
+  return {call.input(0).apply(pool)};
 }
 
 Expr power(Expr x, double p) { return p == 1 ? x : map(Fn::Pow, x, p); }
@@ -98,20 +107,17 @@ Exprs max_unpool(Call& call) {
     shape[2 + i] = (shape[2 + i] - 1) * window.stride[i] + window.span(i) - window.pad_before[i] -
                    window.pad_after[i];
   }
+  if (call.has(2)) shape = call.sizes(2, kSizeBounds);
   const Expr zeros = broadcast_to(x.like(0), {product(shape)});
-  Expr y =
-      reshape(zeros.apply(op::ScatterElements{0}, {flatten(call.input(1)), flatten(x)}), shape);
-  const Dims wanted = call.has(2) ? call.sizes(2, kSizeBounds) : shape;
-  CONROD_CHECK(wanted.size() == shape.size(), "the output's shape has {} axes", wanted.size());
-  for (int axis = 0; axis < y.rank(); ++axis) y = pad(y, axis, 0, wanted[axis] - shape[axis]);
-  return {y};
+  return {
+      reshape(zeros.apply(op::ScatterElements{0}, {flatten(call.input(1)), flatten(x)}), shape)};
 }
 
 }  // namespace
 
 Operators pooling_operators() {
   return {
-      {"AveragePool", average_pool},
+      {"AveragePool", average_pool, "Not with dilations, ceil_mode and count_include_pad together"},
       {"GlobalAveragePool", global_pool<Reduction::Mean>},
       {"GlobalLpPool", global_lp_pool},
       {"GlobalMaxPool", global_pool<Reduction::Max>},

@@ -77,10 +77,19 @@ Exprs split(Call& call) {
 /// Negative amounts crop.
 Expr pad_or_crop(Expr x, op::Pad amounts, Expr fill) {
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const Dim front = max(-amounts.before[axis], 0);
-    x = slice(x, axis, front, x.dim(axis) - front - max(-amounts.after[axis], 0));
-    amounts.before[axis] = max(amounts.before[axis], 0);
-    amounts.after[axis] = max(amounts.after[axis], 0);
+    Dim& before = amounts.before[axis];
+    Dim& after = amounts.after[axis];
+    const Dim length = x.dim(axis);
+    if (!proves_at_most(0, before) || !proves_at_most(0, after)) {
+      const Dim total = length + before + after;
+      x.builder->require(0, Relation::AtMost, total, "it crops an axis to below {}, to {}");
+      // A crop may reach through the data into the other end's padding.
+      const Dim front = min(max(-before, 0), length);
+      const Dim kept = max(length - front - max(-after, 0), 0);
+      x = slice(x, axis, front, kept);
+      before = min(max(before, 0), total);
+      after = total - kept - before;
+    }
   }
   const Dims none(x.rank(), 0);
   return amounts.before == none && amounts.after == none ? x : x.apply(amounts, {fill});
