@@ -130,7 +130,7 @@ void release(void* pointer) {
 std::optional<Tensor> adopt(const Description& source, std::shared_ptr<const void> owner,
                             bool for_writing) {
   const char* data = static_cast<const char*>(source.data) + source.byte_offset;
-  const Tensor view(decode(source.dtype), Shape(source.shape, source.shape + source.ndim), data,
+  Tensor view(decode(source.dtype), Shape(source.shape, source.shape + source.ndim), data,
                     std::move(owner), decode(source.device));
   const bool dense = view.count() == 0 || is_dense(source);
   const bool aligned =
@@ -139,7 +139,7 @@ std::optional<Tensor> adopt(const Description& source, std::shared_ptr<const voi
   if (for_writing || !view.device().is_cpu()) return std::nullopt;
   if (dense) return view.clone();
 
-  const Tensor copy(view.dtype(), view.shape());
+  Tensor copy(view.dtype(), view.shape());
   reference::copy_strided(view.dtype(), view.shape(), data,
                           Shape(source.strides, source.strides + source.ndim), copy.data(),
                           dense_strides(view.shape()));

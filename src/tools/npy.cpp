@@ -114,7 +114,7 @@ std::u32string utf32_of(std::string_view utf8) {
     if (const int ones = std::countl_one(byte); ones == 1 && !text.empty()) {
       text.back() = text.back() << 6U | (byte & 0x3fU);
     } else {
-      text += byte & (0x7fU >> ones);
+      text += static_cast<char32_t>(byte & (0x7fU >> ones));
     }
   }
   return text;

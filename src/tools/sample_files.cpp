@@ -147,7 +147,7 @@ class InputReader {
     CONROD_CHECK(has_extension(path, ".bin") || has_extension(path, ".raw"),
                  "it is not a .npy, .npz, ONNX .pb or raw .bin file\n"
                  "  load it in Python, and write it with numpy.save");
-    const Tensor tensor = parse_raw(port, snapshot(content.view()));
+    Tensor tensor = parse_raw(port, snapshot(content.view()));
     note(fmt::format("reading {} as {}", in_quotes(path), tensor));
     return tensor;
   }
