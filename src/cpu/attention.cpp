@@ -62,7 +62,7 @@ class AttentionJob : public Job {
     std::array<const float*, kMostQueries> starts;
     for (int64_t row = 0; row < rows; ++row) starts[row] = in.data + row * in.row_step;
     for (int64_t strip = 0; strip < packing.strips(); ++strip) {
-      packing.multiply(Rows::dense(starts.data(), rows, packing.depth()), strip,
+      packing.multiply({starts.data(), rows, packing.depth()}, strip,
                        packed + packing.offset(strip), sink.at(0, packing.first_column(strip)));
     }
   }

@@ -38,8 +38,4 @@ const float* Contraction::packed_weights(const plan::Arguments& arguments) const
   return fresh_.in(arguments);
 }
 
-Segments::Segments(const Loops& depth) : length(depth.step() == 1 ? depth.inner() : 1) {
-  for (int64_t at = 0; at < depth.count(); at += length) offsets.push_back(depth.offset(at));
-}
-
 }  // namespace conrod::cpu

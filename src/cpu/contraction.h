@@ -39,12 +39,4 @@ class Contraction : public Job {
   Workspace::Array<float> fresh_;
 };
 
-/// Where the runs of adjacent floats lie among the positions of `depth`, and their length.
-struct Segments {
-  std::vector<int64_t> offsets;
-  int64_t length = 1;
-
-  explicit Segments(const Loops& depth);
-};
-
 }  // namespace conrod::cpu

@@ -190,14 +190,10 @@ class ConvJob : public Contraction {
     }
     const int64_t channels = geometry_.channels / weights_.matrices.count();
     group_step_ = channels * channel_step;
-    const Segments frame({{1, channels, 1, axes[kHeight].size, axes[kWidth].size},
-                          {{0, channel_step, 0, steps_[kHeight].tap, steps_[kWidth].tap}},
-                          sum_order(planar)});
-    length_ = frame.length;
-    frame_segments_ = std::ssize(frame.offsets);
-    for (int64_t tap = 0; tap < axes[kDepth].size; ++tap) {
-      for (const int64_t at : frame.offsets) offsets_.push_back(tap * steps_[kDepth].tap + at);
-    }
+    offsets_ = offsets_of(
+        {{1, channels, axes[kDepth].size, axes[kHeight].size, axes[kWidth].size},
+         {{0, channel_step, steps_[kDepth].tap, steps_[kHeight].tap, steps_[kWidth].tap}},
+         sum_order(planar)});
   }
 
   Box box_of(int64_t number) const {
@@ -247,10 +243,8 @@ class ConvJob : public Contraction {
     const Slide& depth = geometry_.axes[kDepth];
     const auto [first, frames] =
         skips_frames_ ? depth.taps(box.first[kDepth]) : Slide::Taps{0, depth.size};
-    const int64_t skipped = first * frame_segments_;
-    return {
-        starts,           count, 0, offsets_.data() + skipped, frames * frame_segments_, length_,
-        skipped * length_};
+    const int64_t frame = std::ssize(offsets_) / depth.size;
+    return {starts, count, frames * frame, offsets_.data() + first * frame, 0, first * frame};
   }
 
   void compute(const plan::Arguments& arguments) const override {
@@ -294,8 +288,6 @@ class ConvJob : public Contraction {
   std::array<Steps, 4> steps_;
   int64_t group_step_ = 0;
   std::vector<int64_t> offsets_;
-  int64_t frame_segments_ = 0;
-  int64_t length_ = 0;
 };
 
 }  // namespace

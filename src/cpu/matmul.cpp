@@ -35,13 +35,18 @@ int64_t span_of(const Problem& problem) {
   return one_matrix ? rows.inner() : out.shape[out.rank() - 2];
 }
 
+/// Empty if a row's elements are adjacent.
+std::vector<int64_t> row_offsets(const View& a) {
+  const int last = a.rank() - 1;
+  return a.is_unit(last) ? std::vector<int64_t>() : offsets_of({a.shape, {a.strides}, {last}});
+}
+
 class MatMulJob : public Contraction {
  public:
   explicit MatMulJob(const Problem& problem)
       : Contraction(problem, weights_of(problem)),
         rows_(rows_of(problem)),
-        segments_(
-            {problem.inputs[0].shape, {problem.inputs[0].strides}, {problem.inputs[0].rank() - 1}}),
+        offsets_(row_offsets(problem.inputs[0])),
         span_(span_of(problem)),
         epilogue_(problem, problem.output.rank() - 1, span_),
         blocks_(balanced_cut(span_, weights_.packing.block_rows(),
@@ -67,17 +72,17 @@ class MatMulJob : public Contraction {
         }
         located = block;
         const int64_t column = packing.first_column(strip);
-        packing.multiply({starts.data(), rows, 0, segments_.offsets.data(),
-                          std::ssize(segments_.offsets), segments_.length},
-                         strip, weights + weights_.offset(rows_.offset(row, 1), strip),
-                         epilogue_.sink(arguments, row).at(0, column));
+        packing.multiply(
+            {starts.data(), rows, packing.depth(), offsets_.empty() ? nullptr : offsets_.data()},
+            strip, weights + weights_.offset(rows_.offset(row, 1), strip),
+            epilogue_.sink(arguments, row).at(0, column));
         epilogue_.finish(arguments, {row, rows, column, packing.width(strip)});
       }
     });
   }
 
   Loops rows_;
-  Segments segments_;
+  std::vector<int64_t> offsets_;
   int64_t span_;
   Epilogue epilogue_;
   Cut blocks_;

@@ -1,6 +1,7 @@
 #include "cpu/packing.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/arithmetic.h"
 
@@ -9,6 +10,12 @@ namespace {
 
 /// The rows of a panel that one pass covers, so that it and the next fit the second-level cache.
 constexpr int64_t kMostDepth = 1024;
+
+constexpr auto kAdjacent = [] {
+  std::array<int64_t, kMostDepth> offsets{};
+  std::iota(offsets.begin(), offsets.end(), 0);
+  return offsets;
+}();
 
 }  // namespace
 
@@ -25,9 +32,10 @@ Cut balanced_cut(int64_t length, int64_t most, int64_t tasks, double overhead, i
   return best;
 }
 
-Rows Rows::dense(const float* const* starts, int64_t count, int64_t length) {
-  static constexpr int64_t kStart = 0;
-  return {starts, count, 0, &kStart, 1, length};
+std::vector<int64_t> offsets_of(const Loops& loops) {
+  std::vector<int64_t> offsets(loops.count());
+  for (int64_t at = 0; at < loops.count(); ++at) offsets[at] = loops.offset(at);
+  return offsets;
 }
 
 Packing::Packing(const Machine& machine, int64_t depth, int64_t columns,
@@ -80,24 +88,19 @@ void Packing::multiply(const Rows& rows, int64_t strip, const float* weights,
 void Packing::multiply_panel(const Rows& rows, const float* weights, int64_t columns,
                              const simd::Sink& sink) const {
   const int64_t pitch = (columns + kernels_.lanes - 1) & -kernels_.lanes;
-  weights += rows.first_depth * pitch;
-  const int64_t depth = rows.segments * rows.length;
-  if (depth <= kMostDepth) {
-    return kernels_.multiply({rows.starts, rows.count, rows.shift, rows.offsets, rows.segments,
-                              rows.length, weights, columns, sink});
-  }
-  // Each pass takes several short segments, or a part of a long one.
-  const Cut parts = {rows.length, ceil_div(rows.length, kMostDepth)};
-  const Cut bunches = {rows.segments, ceil_div(rows.segments, kMostDepth / parts.largest())};
-  const int64_t passes = bunches.count * parts.count;
-  for (int64_t pass = 0; pass < passes; ++pass) {
-    const int64_t bunch = pass / parts.count;
-    const int64_t part = pass % parts.count;
-    kernels_.multiply({rows.starts, rows.count, rows.shift + parts.first(part),
-                       rows.offsets + bunches.first(bunch), bunches.size(bunch), parts.size(part),
-                       weights, columns, sink.partial(pass == 0, pass + 1 == passes)});
-    weights += bunches.size(bunch) * parts.size(part) * pitch;
-  }
+  const int64_t step = rows.depth <= kMostDepth
+                           ? kMostDepth
+                           : ceil_div(rows.depth, ceil_div(rows.depth, kMostDepth));
+  const bool adjacent = rows.offsets == nullptr;
+  int64_t first = 0;
+  do {
+    const int64_t depth = std::min(step, rows.depth - first);
+    kernels_.multiply({rows.starts, rows.count, rows.shift + (adjacent ? first : 0),
+                       adjacent ? kAdjacent.data() : rows.offsets + first, depth,
+                       weights + (rows.first_depth + first) * pitch, columns,
+                       sink.partial(first == 0, first + depth == rows.depth)});
+    first += depth;
+  } while (first < rows.depth);
 }
 
 double Packing::cycles(int64_t rows) const {
@@ -107,8 +110,10 @@ double Packing::cycles(int64_t rows) const {
 }
 
 int64_t Packing::block_rows() const {
+  // Weights that do not stay in the cache should be fetched as seldom as can be.
   constexpr int64_t kCachedFloats = 64 << 10;
-  return size() <= kCachedFloats ? 96 : kMostBlockRows;
+  if (size() > kCachedFloats) return kMostBlockRows;
+  return std::clamp<int64_t>(kCachedFloats / 2 / (depth_ + columns_), 96, kMostBlockRows);
 }
 
 double with_streaming(double cycles, int64_t floats) {

@@ -23,16 +23,16 @@ Cut balanced_cut(int64_t length, int64_t most, int64_t tasks, double overhead, i
 struct Rows {
   const float* const* starts;
   int64_t count;
-  int64_t shift;
-  const int64_t* offsets;
-  int64_t segments;
-  int64_t length;
-  /// The row of the weights that the first segment meets.
+  int64_t depth;
+  /// Null if the elements are adjacent.
+  const int64_t* offsets = nullptr;
+  int64_t shift = 0;
+  /// The row of the weights that the first element meets.
   int64_t first_depth = 0;
-
-  /// Each row is `length` adjacent floats.
-  static Rows dense(const float* const* starts, int64_t count, int64_t length);
 };
+
+/// The offset of each position of `loops`.
+std::vector<int64_t> offsets_of(const Loops& loops);
 
 /// A [depth, columns] matrix as strips of at most `simd::kMaxPanel` columns. A strip is one panel
 /// or a few, each of them dense and a whole number of vectors wide.

@@ -52,7 +52,7 @@ struct Filter {
     const Scheme::Matrix matrix = on_all_axes(&Scheme::filter);
     std::vector<const float*> starts;
     for (const auto& row : matrix) starts.push_back(row.data());
-    const Rows rows = Rows::dense(starts.data(), points(), taps());
+    const std::vector<int64_t> offsets = offsets_of({{taps()}, {{1}}, {0}});
     const Loops order(view.shape, {view.strides}, axis_range(1, view.rank()));
     const Packing plain(machine, order.count(), packing.columns());
     Tensor result(DType::Float32, {size()});
@@ -63,12 +63,11 @@ struct Filter {
         for (int64_t channel = 0; channel < packing.depth(); ++channel) {
           const int64_t at = column * packing.depth() + channel * width;
           machine.product.multiply(
-              {rows.starts,
-               rows.count,
+              {starts.data(),
+               points(),
                0,
-               rows.offsets,
-               1,
-               rows.length,
+               offsets.data(),
+               taps(),
                &panels[at * taps()],
                width,
                {result.data<float>() + offset(strip) + at, point_step(strip)}});
@@ -261,7 +260,7 @@ class WinogradJob : public Job {
       corners[i] = corner_of(blocks_.first(block) + i);
       starts[i] = inputs + i * pitch_;
     }
-    Rows rows = Rows::dense(starts.data(), tiles, geometry_.channels);
+    Rows rows = {starts.data(), tiles, geometry_.channels};
     bool finite = true;
     for (int depth_point = 0; depth_point < filter_.depth.points(); ++depth_point) {
       for (int64_t i = 0; i < tiles; ++i) {

@@ -49,16 +49,15 @@ struct Sink {
   }
 };
 
-/// Rows times one panel of packed weights. A row is `segments` runs of `length` floats, which
-/// start at `rows[row] + shift + offsets[segment]`: so a convolution reads its input in place.
+/// Rows times one panel of packed weights. Element k of a row lies at
+/// `rows[row] + shift + offsets[k]`, so a convolution reads its input in place.
 struct Product {
   const float* const* rows;
   int64_t row_count;
   int64_t shift;
   const int64_t* offsets;
-  int64_t segments;
-  int64_t length;
-  /// [segments * length][`columns` rounded up to whole vectors]. What follows is prefetched.
+  int64_t depth;
+  /// [depth][`columns` rounded up to whole vectors]. What follows them is prefetched.
   const float* weights;
   int64_t columns;
   Sink sink;
@@ -84,10 +83,13 @@ struct DepthwiseRow {
   Span depth, height;
   /// The pixels of an input row.
   Span width;
+  /// The window's height, and those of its rows that lie above the input.
+  int64_t lines, top;
+  /// The window along the width.
   int64_t size, stride, dilation, pad;
-  /// The taps of the first input row, a vector each, for the first vector of channels.
+  /// The taps from the first input frame on, a vector each, for the first vector of channels.
   const float* weights;
-  int64_t weights_depth_step, weights_vector_step;
+  int64_t weights_vector_step;
   int64_t pixels, channels;
   Sink sink;
 };

@@ -17,79 +17,100 @@ constexpr int kPanelVectors = kHas32Registers ? 4 : 2;
 /// The sums, one row of weights and one input must all fit in registers.
 constexpr int most_rows(int vectors) { return vectors == kPanelVectors ? 6 : 8; }
 
-/// The memory that one tile fetches as it goes, `step` bytes further for each row of weights.
-struct Fetch {
-  const char* next;
+constexpr int64_t kLine = 64;
+
+/// Memory that is prefetched bit by bit, `step` bytes further for each row of weights.
+struct Stream {
+  uintptr_t next;
   int64_t step;
+
+  HWY_INLINE void fetch() {
+    __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);
+    next += step;
+  }
 };
+
+template <int Vectors>
+HWY_INLINE void fetch_row(const float* row) {
+  CONROD_UNROLL
+  for (int at = 0; at < Vectors * kLanes; at += kLine / sizeof(float)) __builtin_prefetch(row + at);
+}
 
 template <int Rows, int Vectors>
 HWY_INLINE void finish_tile(Vec (&sums)[Rows][Vectors], const Sink& sink, int64_t row,
-                            int64_t last_lanes) {
-  const auto lanes = [&](int v) HWY_ATTR { return v + 1 < Vectors ? kLanes : last_lanes; };
-  const bool clamps = sink.clamps();
-  const Vec low = splat(sink.low);
-  const Vec high = splat(sink.high);
-  const int64_t pitch = sink.pitch;
-  const int64_t addend_pitch = sink.addend_pitch;
-  const float* const addend = sink.addend;
-  float* const out = sink.out;
-  CONROD_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    if (addend != nullptr) {
-      CONROD_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        sums[r][v] += load(addend + (row + r) * addend_pitch + v * kLanes, lanes(v));
-      }
-    }
-    if (clamps) {
-      CONROD_UNROLL
-      for (Vec& sum : sums[r]) sum = at_most(at_least(sum, low), high);
-    }
+                            const Lanes& last) {
+  constexpr int kLast = Vectors - 1;
+  if (sink.addend != nullptr) {
+    const float* addend = sink.addend + row * sink.addend_pitch;
     CONROD_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      store(sums[r][v], out + (row + r) * pitch + v * kLanes, lanes(v));
+    for (int r = 0; r < Rows; ++r, addend += sink.addend_pitch) {
+      CONROD_UNROLL
+      for (int v = 0; v < kLast; ++v) sums[r][v] += load(addend + v * kLanes);
+      sums[r][kLast] += last.load(addend + kLast * kLanes);
     }
+  }
+  if (sink.low != -kInfinity) {
+    CONROD_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      sums[i / Vectors][i % Vectors] = at_least(sums[i / Vectors][i % Vectors], splat(sink.low));
+    }
+  }
+  if (sink.high != kInfinity) {
+    CONROD_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      sums[i / Vectors][i % Vectors] = at_most(sums[i / Vectors][i % Vectors], splat(sink.high));
+    }
+  }
+  const int64_t pitch = sink.pitch;
+  float* out = sink.out + row * pitch;
+  CONROD_UNROLL
+  for (int r = 0; r < Rows; ++r, out += pitch) {
+    CONROD_UNROLL
+    for (int v = 0; v < kLast; ++v) store(sums[r][v], out + v * kLanes);
+    last.store(sums[r][kLast], out + kLast * kLanes);
   }
 }
 
 template <int Rows, int Vectors>
-void multiply_tile(const Product& product, int64_t row, Fetch fetch) {
+void multiply_tile(const Product& product, int64_t row, Stream first, Stream second) {
   const Sink& sink = product.sink;
-  const int64_t last_lanes = product.columns - (Vectors - 1) * kLanes;
+  const Lanes last(product.columns - (Vectors - 1) * kLanes);
   Vec sums[Rows][Vectors];
   CONROD_UNROLL
   for (int v = 0; v < Vectors; ++v) {
-    const int64_t lanes = v + 1 < Vectors ? kLanes : last_lanes;
-    const Vec bias = sink.bias != nullptr ? load(sink.bias + v * kLanes, lanes) : zero();
+    Vec bias = zero();
+    if (sink.bias != nullptr) {
+      bias = v + 1 < Vectors ? load(sink.bias + v * kLanes) : last.load(sink.bias + v * kLanes);
+    }
     CONROD_UNROLL
     for (int r = 0; r < Rows; ++r) sums[r][v] = bias;
   }
 
   const float* in[Rows];
   CONROD_UNROLL
-  for (int r = 0; r < Rows; ++r) in[r] = product.rows[row + r] + product.shift;
+  for (int r = 0; r < Rows; ++r) {
+    in[r] = product.rows[row + r] + product.shift;
+    fetch_row<Vectors>(sink.out + (row + r) * sink.pitch);
+    if (sink.addend != nullptr) fetch_row<Vectors>(sink.addend + (row + r) * sink.addend_pitch);
+  }
 
   const float* weights = product.weights;
-  for (int64_t segment = 0; segment < product.segments; ++segment) {
-    int64_t k = product.offsets[segment];
-    const int64_t end = k + product.length;
-    do {
-      Vec weight[Vectors];
+  const int64_t* const end = product.offsets + product.depth;
+  for (const int64_t* offset = product.offsets; offset != end; ++offset) {
+    Vec weight[Vectors];
+    CONROD_UNROLL
+    for (int v = 0; v < Vectors; ++v) weight[v] = load(weights + v * kLanes);
+    weights += Vectors * kLanes;
+    first.fetch();
+    if (Vectors > 2) second.fetch();
+    CONROD_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      const Vec x = splat(in[r][*offset]);
       CONROD_UNROLL
-      for (int v = 0; v < Vectors; ++v) weight[v] = load(weights + v * kLanes);
-      weights += Vectors * kLanes;
-      __builtin_prefetch(fetch.next, 0, 2);
-      fetch.next += fetch.step;
-      CONROD_UNROLL
-      for (int r = 0; r < Rows; ++r) {
-        const Vec x = splat(in[r][k]);
-        CONROD_UNROLL
-        for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(x, weight[v], sums[r][v]);
-      }
-    } while (++k != end);
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(x, weight[v], sums[r][v]);
+    }
   }
-  finish_tile(sums, sink, row, last_lanes);
+  finish_tile(sums, sink, row, last);
 }
 
 /// Tiles differ in height by at most one row, so that none is too short to fill the pipelines.
@@ -103,15 +124,24 @@ void multiply_tiles(const Product& product, std::integer_sequence<int, Index...>
   const uint32_t taller = rows % tiles;
 
   // The tiles share the fetching of the next weights, which spreads it over the whole product.
-  const int64_t depth = product.segments * product.length;
-  Fetch fetch = {reinterpret_cast<const char*>(product.weights) + depth * kRowBytes,
-                 std::min((kRowBytes + tiles - 1) / tiles, 64U)};
+  const bool few = tiles * kLine < kRowBytes && Vectors > 2;
+  const uint32_t streams = few ? 2 * tiles : tiles;
+  const int64_t step = std::min<int64_t>((kRowBytes + streams - 1) / streams, kLine);
+  uintptr_t next = reinterpret_cast<uintptr_t>(product.weights) + product.depth * kRowBytes;
+  const auto weights = [&]() HWY_ATTR {
+    return Stream{std::exchange(next, next + step * product.depth), step};
+  };
   int64_t row = 0;
   for (uint32_t tile = 0; tile < tiles; ++tile) {
     const uint32_t count = height + (tile < taller ? 1 : 0);
-    kTiles[count - 1](product, row, fetch);
+    const Stream first = weights();
+    const int64_t spacing = rows > 1 ? product.rows[1] - product.rows[0] : 0;
+    const Stream second = few ? weights()
+                              : Stream{reinterpret_cast<uintptr_t>(
+                                           product.rows[row] + product.shift + spacing * count * 2),
+                                       count * 4};
+    kTiles[count - 1](product, row, first, second);
     row += count;
-    fetch.next += fetch.step * depth;
   }
 }
 

@@ -47,6 +47,26 @@ HWY_INLINE void store(Vec value, float* to, int64_t count) {
   }
 }
 
+/// The first `count` lanes, for many loads and stores that take the same.
+class Lanes {
+ public:
+  HWY_INLINE explicit Lanes(int64_t count)
+      : count_(count), mask_(hn::FirstN(kTag, std::min<int64_t>(count, kLanes))) {}
+
+  HWY_INLINE Vec load(const float* from) const {
+    return kMasksAreFree ? hn::MaskedLoad(mask_, kTag, from) : HWY_NAMESPACE::load(from, count_);
+  }
+  HWY_INLINE void store(Vec value, float* to) const {
+    if constexpr (kMasksAreFree) return hn::BlendedStore(value, mask_, kTag, to);
+    HWY_NAMESPACE::store(value, to, count_);
+  }
+
+ private:
+  static constexpr bool kMasksAreFree = HWY_TARGET == HWY_AVX3;
+  int64_t count_;
+  hn::Mask<Tag> mask_;
+};
+
 /// Calls `visit(index, lanes)` for each vector of `count` floats. Only the last call is masked.
 template <class Visit>
 HWY_INLINE void for_vectors(int64_t count, Visit visit) {

@@ -11,95 +11,109 @@ HWY_BEFORE_NAMESPACE();
 namespace conrod::cpu::simd::HWY_NAMESPACE {
 namespace {
 
-/// The output pixels whose sums stay in registers.
-constexpr int kPixels = 7;
+constexpr int kTilePixels = 8;
 
-/// Adds one input row's share to `sums`. The windows start at input pixel `first`.
-using AddRow = void (*)(const DepthwiseRow& row, const float* in, const float* weights,
-                        int64_t first, int64_t lanes, Vec (&sums)[kPixels]);
-
-/// Loads each input once, for all the windows that hold it.
-template <int Size, int Stride>
-HWY_INLINE void add_sliding(const DepthwiseRow& row, const float* in, const float* weights,
-                            int64_t first, int64_t lanes, Vec (&sums)[kPixels]) {
-  Vec taps[Size];
+/// Serves any window, with the sums of a few output pixels in registers.
+void depthwise_tile(const DepthwiseRow& row, int64_t first, int64_t channel) {
+  const Lanes lanes(row.channels - channel);
+  Vec sums[kTilePixels];
   CONROD_UNROLL
-  for (int tap = 0; tap < Size; ++tap) taps[tap] = load(weights + tap * kLanes);
-  const int64_t step = row.width.step;
-  const int64_t left = row.width.count - first;
-  in += first * step;
-  CONROD_UNROLL
-  for (int at = 0; at < (kPixels - 1) * Stride + Size; ++at, in += step) {
-    if (at < Size - 1 && first + at < 0) continue;
-    if (at >= left) return;
-    const Vec x = load(in, lanes);
-    CONROD_UNROLL
-    for (int pixel = 0; pixel < kPixels; ++pixel) {
-      const int tap = at - pixel * Stride;
-      if (tap >= 0 && tap < Size) sums[pixel] = hn::MulAdd(x, taps[tap], sums[pixel]);
-    }
-  }
-}
-
-HWY_INLINE void add_any(const DepthwiseRow& row, const float* in, const float* weights,
-                        int64_t first, int64_t lanes, Vec (&sums)[kPixels]) {
-  for (int64_t tap = 0; tap < row.size; ++tap) {
-    const Vec weight = load(weights + tap * kLanes);
-    CONROD_UNROLL
-    for (int pixel = 0; pixel < kPixels; ++pixel) {
-      const int64_t at = first + pixel * row.stride + tap * row.dilation;
-      if (at < 0 || at >= row.width.count) continue;
-      sums[pixel] = hn::MulAdd(load(in + at * row.width.step, lanes), weight, sums[pixel]);
-    }
-  }
-}
-
-template <AddRow Add>
-HWY_INLINE void depthwise_tile(const DepthwiseRow& row, int64_t pixel, int64_t channel,
-                               int64_t lanes) {
-  const Sink& sink = row.sink;
-  const Vec bias = sink.bias != nullptr ? load(sink.bias + channel, lanes) : zero();
-  Vec sums[kPixels];
-  CONROD_UNROLL
-  for (Vec& sum : sums) sum = bias;
+  for (Vec& sum : sums) sum = zero();
   const float* weights = row.weights + channel / kLanes * row.weights_vector_step;
   for (int64_t d = 0; d < row.depth.count; ++d) {
     for (int64_t h = 0; h < row.height.count; ++h) {
-      Add(row, row.in + d * row.depth.step + h * row.height.step + channel,
-          weights + d * row.weights_depth_step + h * row.size * kLanes,
-          pixel * row.stride - row.pad, lanes, sums);
+      const float* in = row.in + d * row.depth.step + h * row.height.step + channel;
+      const float* taps = weights + (d * row.lines + row.top + h) * row.size * kLanes;
+      for (int64_t tap = 0; tap < row.size; ++tap) {
+        const Vec weight = load(taps + tap * kLanes);
+        CONROD_UNROLL
+        for (int pixel = 0; pixel < kTilePixels; ++pixel) {
+          const int64_t at = (first + pixel) * row.stride + tap * row.dilation - row.pad;
+          if (at < 0 || at >= row.width.count) continue;
+          sums[pixel] = hn::MulAdd(lanes.load(in + at * row.width.step), weight, sums[pixel]);
+        }
+      }
     }
   }
-  Sink rest = sink;
-  rest.bias = nullptr;
-  const int64_t pixels = row.pixels - pixel;
   CONROD_UNROLL
-  for (int p = 0; p < kPixels; ++p) {
-    if (p < pixels) drain(sums[p], rest, pixel + p, channel, lanes);
+  for (int pixel = 0; pixel < kTilePixels; ++pixel) {
+    if (first + pixel >= row.pixels) break;
+    drain(sums[pixel], row.sink, first + pixel, channel, row.channels - channel);
   }
 }
 
-template <AddRow Add>
-HWY_NOINLINE void depthwise_row(const DepthwiseRow& row) {
-  const int64_t whole = row.channels / kLanes * kLanes;
-  for (int64_t pixel = 0; pixel < row.pixels; pixel += kPixels) {
-    for (int64_t channel = 0; channel < whole; channel += kLanes) {
-      depthwise_tile<Add>(row, pixel, channel, kLanes);
+/// Slides a square window along the row. Each input is loaded once, and added to the sums of all
+/// the windows that hold it; the oldest of these is then complete.
+template <int Size, int Stride, bool Whole>
+HWY_NOINLINE void depthwise_slide(const DepthwiseRow& row, int64_t channel) {
+  constexpr int kOpen = (Size + Stride - 1) / Stride;
+  const Lanes lanes(row.channels - channel);
+  const Sink sink = row.sink.at(0, channel);
+  const Vec bias = sink.bias != nullptr ? lanes.load(sink.bias) : zero();
+  const float* weights = row.weights + channel / kLanes * row.weights_vector_step;
+  Vec taps[Size * Size];
+  CONROD_UNROLL
+  for (int tap = 0; tap < Size * Size; ++tap) taps[tap] = load(weights + tap * kLanes);
+  Vec sums[kOpen];
+  CONROD_UNROLL
+  for (Vec& sum : sums) sum = bias;
+
+  const Span width = row.width;
+  const Span height = row.height;
+  const int64_t top = Whole ? 0 : row.top;
+  const int64_t pixels = row.pixels;
+  int64_t column = -row.pad;
+  const float* in = row.in + channel + column * width.step - top * height.step;
+  for (int64_t done = 1 - kOpen; done < pixels; ++done) {
+    CONROD_UNROLL
+    for (int phase = 0; phase < Stride; ++phase, ++column, in += width.step) {
+      if (static_cast<uint64_t>(column) >= static_cast<uint64_t>(width.count)) continue;
+      CONROD_UNROLL
+      for (int line = 0; line < Size; ++line) {
+        if (!Whole && static_cast<uint64_t>(line - top) >= static_cast<uint64_t>(height.count))
+          continue;
+        const Vec x = lanes.load(in + line * height.step);
+        CONROD_UNROLL
+        for (int age = 0; age * Stride + phase < Size; ++age) {
+          sums[age] = hn::MulAdd(x, taps[line * Size + age * Stride + phase], sums[age]);
+        }
+      }
+      CONROD_UNROLL
+      for (int line = Size; line < Size + Stride; ++line)
+        __builtin_prefetch(in + line * height.step, 0, 2);
     }
-    if (whole < row.channels) depthwise_tile<Add>(row, pixel, whole, row.channels - whole);
+    if (done >= 0) {
+      Vec sum = sums[kOpen - 1];
+      if (sink.addend != nullptr) sum += lanes.load(sink.addend + done * sink.addend_pitch);
+      lanes.store(clamp(sum, sink.low, sink.high), sink.out + done * sink.pitch);
+      __builtin_prefetch(sink.out + (done + pixels) * sink.pitch, 0, 2);
+    }
+    CONROD_UNROLL
+    for (int age = kOpen - 1; age > 0; --age) sums[age] = sums[age - 1];
+    sums[0] = bias;
   }
+}
+
+template <int Size, int Stride>
+bool try_sliding(const DepthwiseRow& row) {
+  if (row.size != Size || row.lines != Size || row.stride != Stride) return false;
+  const auto slide = row.height.count == Size ? depthwise_slide<Size, Stride, true>
+                                              : depthwise_slide<Size, Stride, false>;
+  for (int64_t channel = 0; channel < row.channels; channel += kLanes) slide(row, channel);
+  return true;
 }
 
 void depthwise(const DepthwiseRow& row) {
-  const auto is = [&](int size, int stride) {
-    return row.size == size && row.stride == stride && row.dilation == 1 && row.pad < size;
-  };
-  if (is(3, 1)) return depthwise_row<add_sliding<3, 1>>(row);
-  if (is(3, 2)) return depthwise_row<add_sliding<3, 2>>(row);
-  if (is(5, 1)) return depthwise_row<add_sliding<5, 1>>(row);
-  if (is(5, 2)) return depthwise_row<add_sliding<5, 2>>(row);
-  if (is(7, 1)) return depthwise_row<add_sliding<7, 1>>(row);
-  depthwise_row<add_any>(row);
+  if (row.depth.count == 1 && row.dilation == 1 &&
+      (try_sliding<3, 1>(row) || try_sliding<3, 2>(row) || try_sliding<5, 1>(row) ||
+       try_sliding<5, 2>(row) || try_sliding<7, 1>(row))) {
+    return;
+  }
+  for (int64_t pixel = 0; pixel < row.pixels; pixel += kTilePixels) {
+    for (int64_t channel = 0; channel < row.channels; channel += kLanes) {
+      depthwise_tile(row, pixel, channel);
+    }
+  }
 }
 
 template <Fold Kind, int Vectors>

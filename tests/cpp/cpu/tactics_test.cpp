@@ -92,8 +92,10 @@ TEST(CpuTactics, Winograd) {
 TEST(CpuTactics, DepthwiseConvolution) {
   check_groups(150, Layout::ChannelsLast, {"depthwise"}, [](RandomGroup& group) {
     const int rank = group.pick({1, 2, 2, 3});
-    add_conv(group, random_window(group, rank), {1, 1, group.between(2, 70), rank < 3 ? 18 : 5},
-             Layout::ChannelsLast, !group.one_in(4));
+    ir::Window window = random_window(group, rank);
+    if (rank == 2 && !group.one_in(3)) window.size.assign(2, group.pick({3, 5, 7}));
+    add_conv(group, window, {1, 1, group.between(2, 70), rank < 3 ? 18 : 5}, Layout::ChannelsLast,
+             !group.one_in(4));
   });
 }
 
