@@ -115,9 +115,9 @@ Engine build(const nb::bytes& source, bool is_path, const std::string& precision
   const engine::Placement placement = {device, threads};
   const std::string_view content = view_of(source);
   return result_without_gil([&] {
-    onnx::Model model = is_path
-                            ? engine::read_model(std::string(content))
-                            : onnx::parse_model({.model = snapshot(content)}, "the given model");
+    onnx::Model model =
+        is_path ? engine::read_model(std::string(content))
+                : onnx::parse_model({.model = snapshot({content, nullptr})}, "the given model");
     return Engine(engine::import_model(std::move(model)), choices, placement);
   });
 }

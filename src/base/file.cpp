@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -13,6 +14,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/system.h"
 #include "base/text.h"
 
 namespace conrod {
@@ -31,6 +33,44 @@ Bytes read_stream(int descriptor, const std::string& path) {
     content.append(block.data(), got);
   }
   return Bytes(std::move(content));
+}
+
+struct Unmap {
+  size_t size;
+  void operator()(void* memory) const { munmap(memory, size); }
+};
+
+std::optional<Bytes> map(int descriptor, size_t size) {
+  void* mapped = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (mapped == MAP_FAILED) return std::nullopt;
+  return Bytes({static_cast<const char*>(mapped), size},
+               std::shared_ptr<void>(mapped, Unmap{size}));
+}
+
+bool write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(written);
+  }
+  return true;
+}
+
+constexpr int64_t kWorthAFile = int64_t{16} << 20;
+
+std::optional<Bytes> copy_to_nameless_file(const Bytes& bytes) {
+  const std::string folder = environment("TMPDIR").value_or("/var/tmp");
+  const int descriptor = open(folder.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+  if (descriptor < 0) return std::nullopt;
+  bool written = true;
+  for (int64_t done = 0; written && done < bytes.size(); done += kWorthAFile) {
+    const Bytes part = bytes.slice(done, std::min(kWorthAFile, bytes.size() - done));
+    written = write_all(descriptor, part.view());
+    release_pages(part);
+  }
+  std::optional<Bytes> copy = written ? map(descriptor, bytes.size()) : std::nullopt;
+  close(descriptor);
+  return copy;
 }
 
 /// The file's type, or 0 if there is no such file.
@@ -59,17 +99,25 @@ Bytes read_file(const std::string& path) {
                in_quotes(path));
   const auto size = static_cast<size_t>(status.st_size);
   if (size == 0) return read_stream(descriptor, path);
-  void* mapped = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (mapped == MAP_FAILED) fail_to("map", path);
-  return {{static_cast<const char*>(mapped), size},
-          std::shared_ptr<void>(mapped, [size](void* memory) { munmap(memory, size); })};
+  std::optional<Bytes> mapped = map(descriptor, size);
+  if (!mapped) fail_to("map", path);
+  return std::move(*mapped);
 }
 
-Bytes snapshot(std::string_view bytes) {
-  const std::shared_ptr<void> memory = allocate(std::ssize(bytes));
+Bytes snapshot(const Bytes& bytes) {
+  if (bytes.size() >= kWorthAFile) {
+    if (std::optional<Bytes> copy = copy_to_nameless_file(bytes)) return std::move(*copy);
+  }
+  const std::shared_ptr<void> memory = allocate(bytes.size());
   auto* copy = static_cast<char*>(memory.get());
-  bytes.copy(copy, bytes.size());
-  return {{copy, bytes.size()}, memory};
+  bytes.view().copy(copy, bytes.size());
+  return {{copy, bytes.view().size()}, memory};
+}
+
+void release_pages(const Bytes& bytes) {
+  if (std::get_deleter<Unmap>(bytes.owner()) == nullptr) return;
+  const uintptr_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<char*>(bytes.data()) - lead, lead + bytes.size(), MADV_DONTNEED);
 }
 
 std::string peek_file(const std::string& path, int64_t size) {
@@ -107,13 +155,8 @@ AtomicFile::~AtomicFile() {
 }
 
 void AtomicFile::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno == EINTR) continue;
-    if (written < 0) fail_to("write", path_);
-    bytes.remove_prefix(written);
-    size_ += written;
-  }
+  if (!write_all(descriptor_, bytes)) fail_to("write", path_);
+  size_ += std::ssize(bytes);
 }
 
 void AtomicFile::commit(bool durable) {

@@ -11,8 +11,12 @@ namespace conrod {
 /// A whole file, mapped read-only. A pipe is read into memory instead.
 Bytes read_file(const std::string& path);
 
-/// A copy that nothing can change, as overwriting a file changes what was mapped from it.
-Bytes snapshot(std::string_view bytes);
+/// A copy that nothing can change, as overwriting a file changes what was mapped from it. A large
+/// one is mapped from a nameless file in $TMPDIR or /var/tmp, if there is room for it there.
+Bytes snapshot(const Bytes& bytes);
+
+/// If `bytes` are mapped from a file, they take no memory until they are next read.
+void release_pages(const Bytes& bytes);
 
 /// Up to `size` bytes from the start of a regular file. Nothing from a pipe, which would lose them.
 std::string peek_file(const std::string& path, int64_t size);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -62,11 +63,13 @@ bool overlap(const Tensor& a, const Tensor& b) {
 
 Engine::Engine(Imported imported, Choices choices, const Placement& placement,
                Cache::Entries answers)
-    : model_(std::move(imported.model)),
+    : files_(imported.model->files),
       choices_(std::move(choices)),
       signature_(std::move(imported.signature)) {
   const Tuning tuning = choose_tuning(signature_, choices_.shapes);
-  const auto backend = choose_backend(*model_, choices_.precision, placement, std::move(answers));
+  const auto backend =
+      choose_backend(*imported.model, choices_.precision, placement, std::move(answers));
+  imported.model.reset();
   std::vector<ir::Binding> all = tuning.asked;
   all.insert(all.end(), tuning.guessed.begin(), tuning.guessed.end());
   try {
@@ -74,9 +77,13 @@ Engine::Engine(Imported imported, Choices choices, const Placement& placement,
   } catch (const Error& error) {
     if (tuning.guessed.empty()) throw;
     trace(fmt::format("planning again without guessed shapes: {}", error.what()));
-    executable_ = make_executable(backend, lower::lower(model_).graph, tuning.asked);
+    executable_ = make_executable(backend, import_model(model()).graph, tuning.asked);
   }
+  release_pages(files_.model);
+  for (const auto& [location, weights] : files_.weights) release_pages(weights);
 }
+
+onnx::Model Engine::model() const { return onnx::parse_model(files_, "the engine's model"); }
 
 Engine Engine::load(const std::string& path, const Placement& placement) {
   EngineFile file = read_engine_file(path);
@@ -93,7 +100,7 @@ Engine Engine::load(const std::string& path, const Placement& placement) {
 }
 
 void Engine::save(const std::string& path) const {
-  write_engine_file(path, {.model = model_->files,
+  write_engine_file(path, {.model = files_,
                            .choices = choices_,
                            .tuned_by = std::string(version()),
                            .tuned_on = backend().description(),

@@ -27,7 +27,8 @@ class Engine {
 
   const Signature& signature() const { return signature_; }
   const Choices& choices() const { return choices_; }
-  const onnx::Model& model() const { return *model_; }
+  /// Parsed anew, since a parsed model holds copies of many of its weights.
+  onnx::Model model() const;
   const plan::Executable& executable() const { return *executable_; }
   const plan::Backend& backend() const { return executable_->backend(); }
 
@@ -35,7 +36,7 @@ class Engine {
   void check_devices(const Data& inputs, const plan::RunOptions& options) const;
   void check_destinations(const plan::RunOptions& options) const;
 
-  std::shared_ptr<const onnx::Model> model_;
+  onnx::Files files_;
   Choices choices_;
   Signature signature_;
   std::unique_ptr<const plan::Executable> executable_;

@@ -84,7 +84,7 @@ bool is_engine_file(const std::string& path) {
 EngineFile read_engine_file(const std::string& path) {
   Bytes content = read_file(path);
   if (first_zip_member(content.view()) != kManifest) fail_as_other_kind(path, content);
-  content = snapshot(content.view());
+  content = snapshot(content);
 
   std::vector<ZipMember> members;
   try {

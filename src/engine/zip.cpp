@@ -33,12 +33,14 @@ constexpr int kDeflated = 8;
 /// How much is summed, written or inflated at a time.
 constexpr int64_t kChunk = int64_t{8} << 20;
 
-uint32_t crc_of(std::string_view bytes) {
+uint32_t crc_of(const Bytes& bytes) {
   const auto crc_of_chunk = [&](int64_t index) {
-    const std::string_view chunk = bytes.substr(index * kChunk, kChunk);
-    return crc32_z(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size());
+    const std::string_view chunk = bytes.view().substr(index * kChunk, kChunk);
+    const uLong crc = crc32_z(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size());
+    release_pages({chunk, bytes.owner()});
+    return crc;
   };
-  const int64_t size = std::ssize(bytes);
+  const int64_t size = bytes.size();
   if (size <= kChunk) return crc_of_chunk(0);
 
   std::vector<uLong> parts(ceil_div(size, kChunk));
@@ -238,7 +240,7 @@ Bytes read_content(const Bytes& archive, const Entry& entry) {
                "{} is compressed by a method other than deflate", in_quotes(entry.name));
   Bytes content =
       entry.method == kStored ? Bytes(packed, archive.owner()) : inflated(packed, entry);
-  CONROD_CHECK(crc_of(content.view()) == entry.crc, "{} fails its checksum", in_quotes(entry.name));
+  CONROD_CHECK(crc_of(content) == entry.crc, "{} fails its checksum", in_quotes(entry.name));
   return content;
 }
 
@@ -251,12 +253,14 @@ void write_zip(const std::string& path, const std::vector<ZipMember>& members) {
     CONROD_CHECK(member.name.size() <= 0xffff, "a name of {} bytes is too long for an archive",
                  member.name.size());
     const std::string_view content = member.content.view();
-    const uint32_t crc = crc_of(content);
+    const uint32_t crc = crc_of(member.content);
     directory += directory_entry(member, crc, file.size());
     file.write(local_header(member, crc, file.size()));
     for (size_t done = 0; done < content.size(); done += kChunk) {
       check_interrupt();
-      file.write(content.substr(done, kChunk));
+      const Bytes chunk(content.substr(done, kChunk), member.content.owner());
+      file.write(chunk.view());
+      release_pages(chunk);
     }
   }
   file.write(directory + ending(std::ssize(members), file.size(), std::ssize(directory)));

@@ -37,7 +37,7 @@ Bytes read_weights(const std::string& model_path, const std::string& location) {
   const std::string folder = without_links(folder_of(model_path));
   expect_inside(target.starts_with(folder == "/" ? folder : folder + "/") ||
                 target.starts_with(folder_of(without_links(model_path))));
-  Bytes weights = snapshot(read_file(target).view());
+  Bytes weights = snapshot(read_file(target));
   refuse_lfs_pointer(weights.view(), in_quotes(path));
   return weights;
 }
@@ -93,7 +93,7 @@ Bytes no_folder(const std::string& location) {
 
 Model read_model(const std::string& path) {
   // An engine keeps its model, whatever becomes of the files.
-  Bytes content = snapshot(read_file(path).view());
+  Bytes content = snapshot(read_file(path));
   return parse({std::move(content)}, path,
                [&](const std::string& location) { return read_weights(path, location); });
 }

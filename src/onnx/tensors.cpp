@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/arithmetic.h"
+#include "base/file.h"
 #include "base/text.h"
 
 namespace conrod::onnx {
@@ -84,7 +85,9 @@ Tensor from_file(DType dtype, const Shape& shape, std::string_view bytes, const 
   // Kernels may read a little beyond a tensor's end.
   const bool has_slack = file.data() + file.size() - (bytes.data() + bytes.size()) >= kAlignment;
   if (!aligned || !has_slack || bits_of(dtype) < 8 || dtype == DType::Bool) {
-    return copy_of(dtype, shape, bytes);
+    Tensor copy = copy_of(dtype, shape, bytes);
+    release_pages({bytes, file.owner()});
+    return copy;
   }
   return {dtype, shape, bytes.data(), file.owner()};
 }

@@ -143,11 +143,11 @@ class InputReader {
     if (engine::first_zip_member(content.view())) return pick_from_npz(read_npz(content), port);
     if (is_npy(content.view()) || has_extension(path, kNpy))
       return parse_npy(content, port.dtype());
-    if (has_extension(path, ".pb")) return onnx::parse_tensor(snapshot(content.view()));
+    if (has_extension(path, ".pb")) return onnx::parse_tensor(snapshot(content));
     CONROD_CHECK(has_extension(path, ".bin") || has_extension(path, ".raw"),
                  "it is not a .npy, .npz, ONNX .pb or raw .bin file\n"
                  "  load it in Python, and write it with numpy.save");
-    Tensor tensor = parse_raw(port, snapshot(content.view()));
+    Tensor tensor = parse_raw(port, snapshot(content));
     note(fmt::format("reading {} as {}", in_quotes(path), tensor));
     return tensor;
   }

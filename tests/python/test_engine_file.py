@@ -93,14 +93,18 @@ def test_it_is_a_zip_that_holds_the_onnx_files_aligned(tmp_path):
     onnx.checker.check_model(tmp_path / "unpacked" / "model" / "model.onnx")
 
 
-def test_a_member_of_many_megabytes_has_the_right_checksum(tmp_path):
-    model = models.parse(
-        "(int64[1] i) => (float[1] y) { y = Gather(w, i) }", w=np.arange(5e6, dtype=np.float32)
-    )
-    conrod.build(model, "cpu").save(tmp_path / "e")
-    with zipfile.ZipFile(tmp_path / "e") as archive:
+@pytest.mark.parametrize("spare_folder", [".", "absent"])
+def test_a_model_of_many_megabytes(spare_folder, scratch, monkeypatch):
+    monkeypatch.setenv("TMPDIR", spare_folder)
+    table = np.arange(5e6, dtype=np.float32)
+    model = models.parse("(int64[n] i) => (float[n] y) { y = Gather(w, i) }", w=table)
+    conrod.build(models.save(model, "m"), "cpu").save("e")
+    with zipfile.ZipFile("e") as archive:
         assert archive.testzip() is None
-    assert conrod.load(tmp_path / "e", "cpu").run({"i": [4_999_999]})["y"] == 4_999_999
+    engine = conrod.load("e", "cpu")
+    Path("e").write_bytes(b"")
+    np.testing.assert_array_equal(engine.run({"i": table.astype(np.int64)})["y"], table)
+    assert sorted(os.listdir()) == ["e", "m"]
 
 
 @pytest.mark.parametrize(
