@@ -147,6 +147,47 @@ struct Dim::Algebra {
     return dim.constant_ == 0 ? shifted_atom(dim, kind) : nullptr;
   }
 
+  /// A term that is a multiple of a minimum or a maximum, as `line + weight * max(kink, 0)`.
+  struct Bend {
+    Dim line;
+    int64_t weight;
+    Dim kink;
+  };
+
+  static bool bends(const Term& term) {
+    const Atom& atom = *term.factors[0];
+    const auto is_modest = [](const Dim& d) { return d.constant_ / kMaxSize == 0; };
+    return term.factors.size() == 1 && (atom.kind == Kind::Min || atom.kind == Kind::Max) &&
+           is_modest(atom.a) && is_modest(atom.b) && is_modest(term.coefficient);
+  }
+
+  static Bend bend_of(const Term& term) {
+    const Atom& atom = *term.factors[0];
+    const int64_t times = term.coefficient;
+    return atom.kind == Kind::Max ? Bend{atom.b * times, times, atom.a - atom.b}
+                                  : Bend{atom.a * times, -times, atom.a - atom.b};
+  }
+
+  /// Cancels two terms that bend at one place in opposite ways. They arise when a tensor is cropped
+  /// or padded to a fixed size: n - max(n - 5, 0) + max(5 - n, 0) is 5.
+  static Dim straighten(const Dim& dim) {
+    const Terms& all = terms(dim);
+    for (size_t i = 0; i < all.size(); ++i) {
+      for (size_t j = i + 1; j < all.size() && bends(all[i]); ++j) {
+        if (!bends(all[j]) || std::abs(all[i].coefficient) != std::abs(all[j].coefficient))
+          continue;
+        const Bend x = bend_of(all[i]);
+        const Bend y = bend_of(all[j]);
+        if (x.weight != -y.weight || (x.kink != y.kink && x.kink != -y.kink)) continue;
+        Terms rest = all_terms(dim);
+        rest.erase(rest.begin() + std::ptrdiff_t(j));
+        rest.erase(rest.begin() + std::ptrdiff_t(i));
+        return sum(std::move(rest)) + x.line + y.line + (x.kink == y.kink ? 0 : x.kink * x.weight);
+      }
+    }
+    return dim;
+  }
+
   static Dim divide_by_constant(const Dim& a, int64_t divisor) {
     Terms whole = {{floor_div(a.constant_, divisor), {}}};
     Terms parts = {{a.constant_ - whole[0].coefficient * divisor, {}}};
@@ -338,7 +379,7 @@ Dim operator+(const Dim& a, const Dim& b) {
   }
   auto terms = Dim::Algebra::all_terms(a);
   for (Dim::Term& term : Dim::Algebra::all_terms(b)) terms.push_back(std::move(term));
-  return Dim::Algebra::sum(std::move(terms));
+  return Dim::Algebra::straighten(Dim::Algebra::sum(std::move(terms)));
 }
 
 Dim operator*(const Dim& a, const Dim& b) {

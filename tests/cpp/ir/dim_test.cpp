@@ -134,6 +134,9 @@ TEST(Dim, ProvesWhatModelsNeed) {
   EXPECT_TRUE(((h - 1) / 2 + 1 - 1) / 2 == (h - 1) / 4);
   EXPECT_TRUE((4 * n + 6) % 2 == 0);
   EXPECT_TRUE(min(n, INT64_MAX) == n);
+  EXPECT_TRUE(n - max(n - 5, 0) + max(5 - n, 0) == 5);
+  EXPECT_TRUE(min(n, h) + max(h, n) == n + h);
+  EXPECT_TRUE(min(n, 5) + max(5 - n, 0) == 5);
   EXPECT_TRUE(is_equal(n, -1) == 0);
   EXPECT_TRUE(broadcast(broadcast(n, h), n) == broadcast(h, n));
   EXPECT_TRUE(proves_at_most(min(n, h), max(n, 3)));
