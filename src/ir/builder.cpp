@@ -96,13 +96,20 @@ Value Builder::sizes(const Dims& values) {
 
 Dims Builder::read_sizes(Value integers, Interval bounds) {
   if (std::optional<Dims> known = known_sizes(integers)) return *known;
+  const std::string key =
+      fmt::format("{} {} {}", identity(op::ReadSizes{}, {integers}, {}), bounds.low, bounds.high);
+  if (const auto twin = known_.find(key); twin != known_.end()) {
+    return twin->second->op.as<op::ReadSizes>()->symbols;
+  }
   Dims symbols;
   std::vector<std::string> names;
   for (int64_t left = product(integers.shape()).value(); left > 0; --left) {
     symbols.push_back(graph_.fresh_symbol(bounds));
     names.push_back(*symbols.back().symbol_name());
   }
-  if (!symbols.empty()) add(op::ReadSizes{symbols}, {integers}, std::move(names));
+  if (symbols.empty()) return symbols;
+  add(op::ReadSizes{symbols}, {integers}, std::move(names));
+  known_.emplace(key, &*std::prev(position_));
   return symbols;
 }
 

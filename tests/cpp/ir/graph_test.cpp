@@ -26,6 +26,13 @@ TEST_F(Graphs, SizesThatCannotBeProvedEqualAreCheckedInTheRun) {
       "node 'product' (Test, node 1 of 1): the inner sizes of a matrix product differ: 3 and 5");
 }
 
+TEST_F(Graphs, SizesAreReadOnce) {
+  const Value sizes = input({2}, DType::Int64);
+  const Dims first = b.read_sizes(sizes);
+  EXPECT_TRUE(b.read_sizes(sizes) == first);
+  EXPECT_FALSE(b.read_sizes(sizes, {0, 9}) == first);
+}
+
 TEST_F(Graphs, ADeadNodeStaysIfItBindsALiveSymbol) {
   const Value x = input({5});
   const Dim count = graph.fresh_symbol();
