@@ -9,15 +9,24 @@ namespace {
 
 constexpr double kLowest = -std::numeric_limits<double>::infinity();
 
+/// A bound on the boxes that outlive suppression, which spares later checks of their number.
+int64_t most_kept(Expr scores, Expr limit) {
+  expect_rank(scores, 3, "the scores");
+  const std::optional<Dims> known = ir::known_sizes(limit);
+  const Dim each = known ? min(max(known->front(), 0), scores.dim(2)) : scores.dim(2);
+  return std::clamp<int64_t>((scores.dim(0) * scores.dim(1) * each).bounds().high, 1, ir::kMaxSize);
+}
+
 Exprs non_max_suppression(Call& call) {
   const auto setting = [&](int i, double otherwise, DType dtype) {
     const bool given = call.has(i) && call.input(i).count() != 0;
     return given ? cast(call.scalar(i), dtype) : scalar(call.builder(), otherwise, dtype);
   };
-  const Dim count = call.builder().graph().fresh_symbol();
+  const Expr limit = setting(2, 0, DType::Int64);
+  const Dim count = call.builder().graph().fresh_symbol({0, most_kept(call.input(1), limit)});
   return add(call.builder(), op::Nms{call.flag("center_point_box"), count},
-             {call.input(0), call.input(1), setting(2, 0, DType::Int64),
-              setting(3, 0, DType::Float32), setting(4, kLowest, DType::Float32)},
+             {call.input(0), call.input(1), limit, setting(3, 0, DType::Float32),
+              setting(4, kLowest, DType::Float32)},
              {count});
 }
 
