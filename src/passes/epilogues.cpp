@@ -22,13 +22,22 @@ const Node* anchor_of(Rewriter& b, Value value, int depth = 6) {
   return nullptr;
 }
 
-/// The first operand of `value` that has its shape and is a `View` of something computed.
+/// Whether a Map of `view` could be fused with what the view shows, if it stood before the view.
+bool hides_work(Rewriter& b, Value view) {
+  const Value source = input_of(view);
+  const ir::Op& op = source.node->op;
+  const auto fuses = [&](const Node* user) { return user == view.node || user->op.is<op::Map>(); };
+  if (!std::ranges::all_of(b.users(source), fuses)) return false;
+  if (op.is<op::Reshape, op::Transpose>()) return hides_work(b, source);
+  return !op.is_view() && !source.node->inputs.empty() && source.node->types.size() == 1 &&
+         !op.is<op::Concat, op::If, op::Loop, op::Host, op::Deferred>();
+}
+
+/// The first operand of `value` that has its shape and is a `View` in the way of fusion.
 template <class View>
-Value viewed_operand(Value value) {
-  for (const Value& operand : value.node->inputs) {
-    if (operand.from<View>() == nullptr || operand.shape() != value.shape()) continue;
-    const ir::Op& source = input_of(operand).node->op;
-    if (!source.is<op::Input, op::Constant, op::Sizes, op::Iota>()) return operand;
+Value viewed_operand(Rewriter& b, Value value) {
+  for (const Value& x : value.node->inputs) {
+    if (x.from<View>() != nullptr && x.shape() == value.shape() && hides_work(b, x)) return x;
   }
   return {};
 }
@@ -54,7 +63,7 @@ std::optional<Dims> shape_before_reshape(const Dims& operand, const Dims& from, 
 }  // namespace
 
 Value map_before_transpose(Rewriter& b, Value value) {
-  const Value viewed = viewed_operand<op::Transpose>(value);
+  const Value viewed = viewed_operand<op::Transpose>(b, value);
   if (!viewed) return {};
   const ir::Axes& order = viewed.from<op::Transpose>()->order;
   const auto follows = [&](Value operand) {
@@ -79,16 +88,14 @@ Value map_before_transpose(Rewriter& b, Value value) {
 }
 
 Value map_before_reshape(Rewriter& b, Value value) {
-  const Value viewed = viewed_operand<op::Reshape>(value);
+  const Value viewed = viewed_operand<op::Reshape>(b, value);
   if (!viewed) return {};
-  Value source = input_of(viewed);
-  // Under a Transpose, the Map can go on from there.
-  const Node* anchor = anchor_of(b, source.from<op::Transpose>() ? input_of(source) : source);
+  const Value source = input_of(viewed);
+  const Node* anchor = anchor_of(b, source);
   const Dims& shape = source.shape();
   const auto is_alike = [&](Value x) {
     return x.from<op::Reshape>() && input_of(x).shape() == shape;
   };
-  if (anchor == nullptr && source.from<op::Map>() == nullptr) return {};
 
   std::vector<Dims> shapes;
   for (const Value& operand : value.node->inputs) {
@@ -98,7 +105,7 @@ Value map_before_reshape(Rewriter& b, Value value) {
     } else if (!is_alike(operand) && operand.constant() == nullptr) {
       // A residual follows only a product, whose rows it can take for no more than a view.
       const bool follows = anchor != nullptr && anchor->op.is<op::MatMul>() &&
-                           !source.node->op.is_view() && !operand.node->op.is_view() &&
+                           !operand.node->op.is_view() &&
                            (b.only_user(operand) == nullptr || anchor_of(b, operand) == nullptr);
       if (!follows) return {};
     }

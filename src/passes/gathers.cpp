@@ -39,6 +39,10 @@ std::optional<Progression> progression(Value value) {
   if (const Tensor* tensor = value.constant()) return constant_progression(*tensor);
   if (const std::optional<Dim> size = single_size(value)) return Progression{*size, 0};
   if (value.from<op::Iota>() != nullptr) return Progression{0, 1};
+  if (is_map(value, Fn::Cast) && input_of(value).from<op::Iota>() != nullptr) {
+    // Where 32 bits would wrap, the Iota alone would take 16 GB.
+    return bits_of(value.dtype()) >= 32 ? progression(input_of(value)) : std::nullopt;
+  }
   if (!value.node->op.is_view() && !is_map(value, Fn::Add)) return std::nullopt;
 
   const std::optional<Progression> inner = progression(input_of(value));

@@ -15,6 +15,7 @@ Value merge_slices(Rewriter& b, Value value);
 Value slice_of_concat(Rewriter& b, Value value);
 Value flatten_concat(Rewriter& b, Value value);
 Value concat_of_slices(Rewriter& b, Value value);
+Value concat_of_copies(Rewriter& b, Value value);
 
 // gathers.cpp
 Value gather_as_slice(Rewriter& b, Value value);
@@ -55,6 +56,7 @@ Value map_before_reshape(Rewriter& b, Value value);
 
 // weights.cpp
 Value scale_into_weights(Rewriter& b, Value value);
+Value product_of_stack(Rewriter& b, Value value);
 Value merge_biases(Rewriter& b, Value value);
 Value merge_siblings(Rewriter& b, Value value);
 

@@ -99,6 +99,13 @@ Value flatten_concat(Rewriter& b, Value value) {
   return parts.empty() || parts == value.node->inputs ? Value() : b.concat(parts, axis);
 }
 
+Value concat_of_copies(Rewriter& b, Value value) {
+  const Values& parts = value.node->inputs;
+  const bool repeats = parts[0].dim(value.from<op::Concat>()->axis) == 1 &&
+                       std::ranges::count(parts, parts[0]) == std::ssize(parts);
+  return repeats ? b.broadcast(parts[0], value.shape()) : Value();
+}
+
 Value concat_of_slices(Rewriter& b, Value value) {
   const int axis = value.from<op::Concat>()->axis;
   const Value first = input_of(value);

@@ -150,6 +150,29 @@ Value scale_into_weights(Rewriter& b, Value value) {
   return layer->bias ? b.map(Fn::Add, {product, b(op, {layer->bias, scale})}) : product;
 }
 
+/// A weighted sum of tensors, written as the product of their stack and a column.
+Value product_of_stack(Rewriter& b, Value value) {
+  constexpr int64_t kMostParts = 8;
+  const Value column = input_of(value, 1);
+  const auto* transpose = input_of(value).from<op::Transpose>();
+  const Value stack = transpose != nullptr ? input_of(input_of(value)) : input_of(value);
+  const int axis = transpose != nullptr ? transpose->order.back() : stack.rank() - 1;
+  const auto* concat = stack.from<op::Concat>();
+  const Values& parts = stack.node->inputs;
+  const auto is_layer = [&](Value part) { return part.dim(axis) == 1; };
+  if (concat == nullptr || concat->axis != axis || value.dtype() != DType::Float32 ||
+      column.shape() != Dims{std::ssize(parts), 1} || std::ssize(parts) > kMostParts ||
+      !std::ranges::all_of(parts, is_layer)) {
+    return {};
+  }
+  Value sum;
+  for (int64_t i = 0; i < std::ssize(parts); ++i) {
+    const Value term = b.map(Fn::Mul, {parts[i], b.reshape(b.slice(column, 0, i, 1), {})});
+    sum = sum ? b.map(Fn::Add, {sum, term}) : term;
+  }
+  return transpose != nullptr ? b.transpose(sum, transpose->order) : sum;
+}
+
 Value merge_biases(Rewriter& b, Value value) {
   if (!is_map(value, Fn::Add)) return {};
   const Value shift = input_of(value, 1);

@@ -27,6 +27,15 @@ TEST_F(Passes, ConcatenationsAreTakenApart) {
             "Slice Slice Concat");
 }
 
+TEST_F(Passes, StacksAreNotMadeWhereTheyNeedNotBe) {
+  const Value x = input({n, 4, 1});
+  const Value stack = b.concat({x, input({n, 4, 1})}, 2);
+  EXPECT_EQ(optimised({b.concat({x, x, x}, 2)}), "Broadcast");
+  EXPECT_EQ(optimised({b.concat({x, x}, 1)}), "Concat");
+  EXPECT_EQ(optimised({b.matmul(stack, weights({2, 1}))}), "mul mul add");
+  EXPECT_EQ(optimised({b.matmul(stack, weights({2, 2}))}), "Concat MatMul");
+}
+
 TEST_F(Passes, EvenlySpacedIndicesAreASlice) {
   const Value x = input({n, 7});
   const auto gather = [&](const Shape& shape, const Shape& values) {
