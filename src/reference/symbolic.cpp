@@ -90,6 +90,9 @@ class Elements {
   Dims all_;
 };
 
+/// Such as INT64_MAX for "to the end". An expression with it could overflow on the way to a result.
+bool is_huge(const Dim& x) { return x.is_constant() && x.value() / ir::kMaxSize / 2 != 0; }
+
 std::optional<Dims> map_sizes(Fn fn, const std::vector<Dims>& operands, DType dtype) {
   Dims results;
   for (size_t i = 0; i < operands[0].size(); ++i) {
@@ -97,6 +100,8 @@ std::optional<Dims> map_sizes(Fn fn, const std::vector<Dims>& operands, DType dt
     for (const Dims& operand : operands) arguments.push_back(operand[i]);
     const std::optional<Dim> result = apply(fn, dtype, arguments);
     if (!result) return std::nullopt;
+    const bool selects = fn == Fn::Min || fn == Fn::Max || result->is_constant();
+    if (!selects && std::ranges::any_of(arguments, is_huge)) return std::nullopt;
     const bool wraps = dtype == DType::Int32 && result->is_constant();
     results.push_back(wraps ? static_cast<int32_t>(result->value()) : *result);
   }

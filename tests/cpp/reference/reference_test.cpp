@@ -126,6 +126,13 @@ TEST_F(Reference, SymbolicValuesAgreeWithPlainOnes) {
   }
 }
 
+TEST_F(Reference, ChoosingAHugeNumberBySizeDoesNotOverflow) {
+  input({n});
+  graph.outputs = {
+      b.map(Fn::Where, {b.map(Fn::Less, b.size(n), 9), b.size(INT64_MAX), b.size(-n)})};
+  EXPECT_EQ(*std::get<Tensor>(run({random({3})})[0]).data<int64_t>(), INT64_MAX);
+}
+
 TEST_F(Reference, ALoopCarriesAndStacksEvenWithNoTrips) {
   auto body = std::make_shared<ir::Graph>(&graph);
   ir::Builder inner(*body);
