@@ -36,8 +36,16 @@ std::string to_string(const Source& source) {
 }
 
 void merge_origins(Origins& origins, const Origins& more) {
+  // A long chain of nodes may fold into one, so long lists are not searched one by one.
+  constexpr size_t kFew = 8;
+  std::unordered_set<const Source*> present;
+  if (more.size() > kFew) {
+    for (const auto& source : origins) present.insert(source.get());
+  }
   for (const auto& source : more) {
-    if (std::ranges::find(origins, source) == origins.end()) origins.push_back(source);
+    const bool lacks = more.size() > kFew ? present.insert(source.get()).second
+                                          : std::ranges::find(origins, source) == origins.end();
+    if (lacks) origins.push_back(source);
   }
 }
 

@@ -163,10 +163,12 @@ class Matcher {
     return b_(value.node->op, operands);
   }
 
-  static bool is_finite(Value value) {
-    if (value.node->op.is_view()) return is_finite(input_of(value));
-    if (is_map(value, Fn::Where))
-      return is_finite(input_of(value, 1)) && is_finite(input_of(value, 2));
+  static bool is_finite(Value value, int depth = 6) {
+    const auto finite = [&](int i) {
+      return depth > 0 && is_finite(input_of(value, i), depth - 1);
+    };
+    if (value.node->op.is_view()) return finite(0);
+    if (is_map(value, Fn::Where)) return finite(1) && finite(2);
     if (value.constant() == nullptr) return false;
     const Tensor numbers = reference::convert(*value.constant(), DType::Float32);
     return std::ranges::all_of(numbers.values<float>(), [](float x) { return std::isfinite(x); });

@@ -35,7 +35,7 @@ bool is_line(Dims shape, int axis) {
   return is_all(shape, 1);
 }
 
-std::optional<Progression> progression(Value value) {
+std::optional<Progression> progression(Value value, int depth = 8) {
   if (const Tensor* tensor = value.constant()) return constant_progression(*tensor);
   if (const std::optional<Dim> size = single_size(value)) return Progression{*size, 0};
   if (value.from<op::Iota>() != nullptr) return Progression{0, 1};
@@ -43,9 +43,9 @@ std::optional<Progression> progression(Value value) {
     // Where 32 bits would wrap, the Iota alone would take 16 GB.
     return bits_of(value.dtype()) >= 32 ? progression(input_of(value)) : std::nullopt;
   }
-  if (!value.node->op.is_view() && !is_map(value, Fn::Add)) return std::nullopt;
+  if (depth == 0 || (!value.node->op.is_view() && !is_map(value, Fn::Add))) return std::nullopt;
 
-  const std::optional<Progression> inner = progression(input_of(value));
+  const std::optional<Progression> inner = progression(input_of(value), depth - 1);
   if (!inner || value.from<op::Reshape>() != nullptr) return inner;
   if (is_map(value, Fn::Add)) {
     const std::optional<Dim> shift = single_size(input_of(value, 1));
