@@ -7,7 +7,7 @@ import onnxruntime
 import conrod
 
 from . import arithmetic, control, layers, movement  # noqa: F401 (they register their steps)
-from .graph import MOST_ELEMENTS, RUNS, Graph, Size, product
+from .graph import RUNS, Graph, Size, product
 
 # The largest error, as a share of the largest number in the tensor or of 1.
 TOLERANCES = {"fp32": 2e-4, "tf32": 3e-2, "fp16": 5e-2, "bf16": 3e-1}
@@ -19,10 +19,11 @@ class NoJudgeError(Exception):
 
 def random_shape(g):
     def size(low, high, varies):
+        high *= 4 if g.large and high > 3 else 1
         return g.varying(low, high) if g.chance(varies) else Size(g.randint(low, high))
 
     varies = g.choice([0, 0.3, 0.7])
-    batch, channels = size(1, 3, 2 * varies), Size(g.choice(layers.CHANNELS))
+    batch, channels = size(1, 3, 2 * varies), Size(g.channels())
     kind = g.choice(["picture", "picture", "sequence", "any"])
     if kind == "picture":
         rank = g.choice([1, 2, 2, 2, 3])
@@ -36,7 +37,7 @@ def generate(seed):
     """A graph and its outputs."""
     g = Graph(seed)
     shape = random_shape(g)
-    while max(product(shape)) > MOST_ELEMENTS // 2:
+    while max(product(shape)) > g.most_elements // 2:
         shape = random_shape(g)
     runs = [g.array([size.runs[run] for size in shape], "float32") for run in range(RUNS)]
     g.values.append(x := g.input(runs))
@@ -79,11 +80,37 @@ def difference(actual, expected, tolerance):
     return f"has {actual[at]} for {expected[at]} at {at}; {wrong.sum()} of {wrong.size} differ"
 
 
-def compare(g, outputs, options, tuned):
+def widen(graph):
+    """Turns float32 into float64, for which a backend has only its most general kernels."""
+    single, double = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE
+    for value in (*graph.input, *graph.output):
+        if value.type.tensor_type.elem_type == single:
+            value.type.tensor_type.elem_type = double
+    attributes = [attribute for node in graph.node for attribute in node.attribute]
+    for attribute in attributes:
+        if attribute.name == "to" and attribute.i == single:
+            attribute.i = double
+        if attribute.HasField("g"):
+            widen(attribute.g)
+    for tensor in (*graph.initializer, *(attribute.t for attribute in attributes)):
+        if tensor.data_type == single:
+            array = onnx.numpy_helper.to_array(tensor)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(widened(array), tensor.name))
+
+
+def widened(array):
+    return array.astype("float64") if array.dtype == "float32" else array
+
+
+def compare(g, outputs, options, tuned, wide):
     """What is wrong with Conrod's answers, or None."""
     model = g.model(outputs)
     feeds = [{x.name: feed[x.name] for x in model.graph.input} for feed in g.feeds]
     expected = judge(model, feeds)
+    if wide:
+        widen(model.graph)
+        feeds = [{name: widened(array) for name, array in feed.items()} for feed in feeds]
+        expected = [list(map(widened, run)) for run in expected]
     shapes = {name: array.shape for name, array in feeds[0].items()} if tuned else None
     try:
         engine = conrod.build(model, shapes=shapes, **options)
@@ -101,13 +128,17 @@ def compare(g, outputs, options, tuned):
 def check(seed, device, precision="fp32"):
     """None if the graph runs right, and otherwise the smallest part found that does not."""
     g, outputs = generate(seed)
-    options = {"device": device, "precision": precision, "threads": 1 + (seed % 8 == 0)}
-    tuned = seed % 3 == 0
-    if compare(g, outputs, options, tuned) is None:
+    options = {
+        "device": device,
+        "precision": precision,
+        "threads": g.choice([1, 2, 3]) if g.large else 1,
+    }
+    tuned, wide = seed % 3 == 0, seed % 19 == 0
+    if compare(g, outputs, options, tuned, wide) is None:
         return None
     for part in [*([x] for x in g.values), outputs]:
         try:
-            fault = compare(g, part, options, tuned)
+            fault = compare(g, part, options, tuned, wide)
         except NoJudgeError:
             continue
         if fault:

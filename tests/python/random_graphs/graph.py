@@ -10,7 +10,6 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 RUNS = 3
-MOST_ELEMENTS = 30_000
 MOST_RANK = 6
 OPSET = 20
 
@@ -117,12 +116,20 @@ class Graph(random.Random):
         self.numbers = np.random.default_rng(seed)
         self.nodes, self.inputs, self.initializers, self.values = [], [], [], []
         self.feeds = [{} for _ in range(RUNS)]
+        # Most graphs are small and quick. A few are large enough to fill tiles and threads.
+        self.large = self.chance(0.06)
+        self.most_elements = 600_000 if self.large else 30_000
         self.depth = 0
         self._names = 0
         self._symbols = {}
 
     def chance(self, probability):
         return self.random() < probability
+
+    def channels(self):
+        wide = (48, 64, 96, 100, 128, 192, 257)
+        narrow = (1, 2, 3, 4, 5, 8, 8, 12, 16, 16, 24, 32, 40, 64)
+        return self.choice(wide if self.large and self.chance(0.7) else narrow)
 
     def name(self, stem):
         self._names += 1
@@ -156,7 +163,7 @@ class Graph(random.Random):
         return self.constant(numbers, "int64")
 
     def weights(self, shape, fan_in=1):
-        need(math.prod(shape) <= MOST_ELEMENTS)
+        need(math.prod(shape) <= self.most_elements)
         array = self.numbers.standard_normal(shape) / math.sqrt(fan_in)
         if self.chance(0.08):
             return self.input([np.float32(array)] * RUNS, exact=False)
@@ -185,7 +192,7 @@ class Graph(random.Random):
     def fresh(self, shape, dtype="float32"):
         """Random data, as a constant or an input."""
         shape = [Size(size) for size in shape]
-        need(max(product(shape)) <= MOST_ELEMENTS)
+        need(max(product(shape)) <= self.most_elements)
         if all(size.fixed is not None for size in shape) and self.chance(0.6):
             return self.constant(self.array([size.fixed for size in shape], dtype))
         return self.input([self.array([s.runs[run] for s in shape], dtype) for run in range(RUNS)])
@@ -209,7 +216,7 @@ class Graph(random.Random):
     def add(self, op_type, *inputs, shape=None, dtype=None, exact=None, gain=1, **attributes):
         """Adds a node whose result is like its first input, except as the arguments say."""
         shape = inputs[0].shape if shape is None else tuple(map(Size, shape))
-        need(len(shape) <= MOST_RANK and max(product(shape)) <= MOST_ELEMENTS)
+        need(len(shape) <= MOST_RANK and max(product(shape)) <= self.most_elements)
         present = [x for x in inputs if x]
         return Value(
             self.node(op_type, inputs, **attributes)[0],

@@ -5,10 +5,8 @@ import math
 import numpy as np
 
 from .arithmetic import activation, broadcast_partner, channel_norm, number
-from .graph import Size, need, replaced, step
+from .graph import RUNS, Size, need, replaced, step
 from .movement import permuted, reshaped, sizes_of
-
-CHANNELS = (1, 2, 3, 4, 5, 8, 8, 12, 16, 16, 24, 32, 40, 64)
 
 
 def need_picture(x):
@@ -66,9 +64,7 @@ def conv(g, x):
     need_picture(x)
     channels = x.shape[1].fixed
     groups = g.choice([1, 1, 1, channels, math.gcd(channels, g.choice([2, 4]))])
-    per_group = (
-        g.choice([1, 1, 1, 2]) if groups == channels > 1 else max(g.choice(CHANNELS) // groups, 1)
-    )
+    per_group = g.choice([1, 1, 1, 2]) if groups == channels > 1 else max(g.channels() // groups, 1)
     if g.chance(0.15):
         x = zero_padded(g, x)
     return with_epilogue(g, convolve(g, x, groups * per_group, groups, *random_window(g, x)))
@@ -163,6 +159,52 @@ def resize(g, x):
     return g.compute("Resize", x, None, number(g, factors), shape=shape, mode="linear")
 
 
+@step(0.7)
+def roi_align(g, x):
+    need(x.rank == 4 and not x.empty)
+    count = g.varying(1, 4)
+    # On a grid, so that rounding does not decide how many samples a bin takes.
+    starts = [np.abs(g.array([n, 2], "float32")) for n in count]
+    boxes = g.input(
+        [np.hstack([a, a + np.abs(g.array(a.shape, "float32")) * 4 + 1]) for a in starts]
+    )
+    images = g.input(
+        [g.numbers.integers(0, x.shape[0].runs[r], count.runs[r]) for r in range(RUNS)]
+    )
+    height, width = g.choices([1, 2, 4], k=2)
+    details = {
+        "output_height": height,
+        "output_width": width,
+        "sampling_ratio": g.choice([0, 1, 2]),
+    }
+    return g.compute(
+        "RoiAlign", x, boxes, images, shape=[count, x.shape[1], height, width], **details
+    )
+
+
+@step(0.7)
+def weighted_sum(g, x):
+    parts = [x, *(g.partner(x.shape) for _ in range(g.randint(1, 2)))]
+    layers = [g.add("Unsqueeze", part, g.ints([-1]), shape=[*x.shape, 1]) for part in parts]
+    return project(g, g.add("Concat", *layers, shape=[*x.shape, len(parts)], axis=-1), 1)
+
+
+@step(1.5)
+def einsum(g, x):
+    need(x.rank > 0 and not x.empty)
+    sizes = dict(zip("abcdef", x.shape)) | {"z": Size(g.randint(1, 9))}
+    left = "abcdef"[: x.rank]
+    right = "".join(g.sample([*left, "z"], g.randint(1, x.rank + 1)))
+    summed = [letter for letter in right if letter in left and g.chance(0.5)]
+    kept = sorted(set(left + right) - set(summed))
+    g.shuffle(kept)
+    other = g.partner([sizes[letter] for letter in right])
+    depth = math.prod(max(sizes[letter]) for letter in summed)
+    details = {"shape": [sizes[letter] for letter in kept], "gain": other.scale}
+    y = g.compute("Einsum", x, other, equation=f"{left},{right}->{''.join(kept)}", **details)
+    return g.compute("Div", y, number(g, depth**0.5))
+
+
 def project(g, x, width):
     depth = x.shape[-1].fixed
     y = g.compute("MatMul", x, g.weights([depth, width], depth), shape=[*x.shape[:-1], width])
@@ -172,7 +214,7 @@ def project(g, x, width):
 @step(7)
 def linear(g, x):
     need(x.rank > 0 and x.shape[-1].fixed and not x.empty)
-    depth, width = x.shape[-1].fixed, g.choice(CHANNELS)
+    depth, width = x.shape[-1].fixed, g.channels()
     if x.rank < 2 or g.chance(0.6):
         return with_epilogue(g, project(g, x, width))
     rows = g.add("Flatten", x, shape=[math.prod(x.shape[:-1], start=Size(1)), depth], axis=-1)
@@ -190,7 +232,7 @@ def swapped(g, x):
 @step(4, ("float32", "int32"))
 def matmul(g, x):
     need(x.rank > 1 and not x.empty and max(x.shape[-1]) < 300)
-    width = g.choice([x.shape[-2], x.shape[-1], Size(g.choice(CHANNELS))])
+    width = g.choice([x.shape[-2], x.shape[-1], Size(g.channels())])
     batch = [g.choice([size, size, Size(1)]) for size in x.shape[g.randint(0, x.rank - 2) : -2]]
     if g.chance(0.5):
         other = g.partner([*batch, x.shape[-1], width], x.dtype)
@@ -236,7 +278,7 @@ def attention(g, x):
     need(x.rank > 1 and not x.empty and x.scale <= 4)
     keys = g.choice([x.shape[-2], Size(g.randint(1, 20)), g.varying(1, 40)])
     k = g.partner(replaced(x.shape, x.rank - 2, keys))
-    v = g.partner([*x.shape[:-2], keys, g.choice([x.shape[-1], Size(g.choice(CHANNELS))])])
+    v = g.partner([*x.shape[:-2], keys, g.choice([x.shape[-1], Size(g.channels())])])
     return attend(g, x, k, v)
 
 
