@@ -23,6 +23,14 @@ bool continues(const op::Slice& slice, const op::Slice& next, int axis) {
   return slice.step[axis] == 1 && std::as_const(expected).fields() == next.fields();
 }
 
+/// Whether `value` is a Concat whose one use is by another along the same axis.
+bool is_nested(Rewriter& b, Value value) {
+  const auto* inner = value.from<op::Concat>();
+  const Node* user = inner != nullptr ? b.only_user(value) : nullptr;
+  const auto* outer = user != nullptr ? user->op.as<op::Concat>() : nullptr;
+  return outer != nullptr && outer->axis == inner->axis && b.users(value).size() == 1;
+}
+
 }  // namespace
 
 Value view_of_uniform(Rewriter& b, Value value) {
@@ -85,13 +93,15 @@ Value slice_of_concat(Rewriter& b, Value value) {
 }
 
 Value flatten_concat(Rewriter& b, Value value) {
-  const int axis = value.from<op::Concat>()->axis;
+  // The outermost takes the whole nest at once, so that a deep one is not copied again and again.
+  if (is_nested(b, value)) return {};
   Values parts;
-  for (const Value& part : value.node->inputs) {
-    const auto* inner = part.from<op::Concat>();
-    if (inner != nullptr && inner->axis == axis && b.users(part).size() == 1 &&
-        b.only_user(part) != nullptr) {
-      parts.insert(parts.end(), part.node->inputs.begin(), part.node->inputs.end());
+  const int axis = value.from<op::Concat>()->axis;
+  for (Values pending = {value}; !pending.empty();) {
+    const Value part = pending.back();
+    pending.pop_back();
+    if (part == value || is_nested(b, part)) {
+      pending.insert(pending.end(), part.node->inputs.rbegin(), part.node->inputs.rend());
     } else if (part.dim(axis) != 0) {
       parts.push_back(part);
     }
