@@ -1,17 +1,165 @@
 #include "cuda/backend.h"
 
-#include "base/error.h"
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/report.h"
+#include "cuda/cublas.h"
+#include "cuda/cudnn.h"
+#include "cuda/queue.h"
+#include "cuda/tactics.h"
+#include "cuda/volume.h"
 
 namespace conrod::cuda {
+namespace {
 
-std::optional<std::string> obstacle(int /*index*/) { return "this build has no CUDA backend"; }
+namespace op = ir::op;
+using ir::OpKind;
+using plan::Demand;
+using plan::Precision;
 
-bool has_gpu() { return false; }
+using TacticFinder = Tactics (*)(const Request&);
 
-std::shared_ptr<plan::Backend> make_backend(int index, const plan::BackendOptions& /*options*/) {
-  fail("{}", *obstacle(index));
+/// Null for an operation that has no kernel.
+TacticFinder finder_for(OpKind kind) {
+  switch (kind) {
+    case OpKind::Map:
+    case OpKind::Iota:
+    case OpKind::Sizes: return map_tactics;
+    case OpKind::Pad: return pad_tactics;
+    case OpKind::Gather:
+    case OpKind::GatherElements:
+    case OpKind::GatherNd: return gather_tactics;
+    case OpKind::ScatterElements:
+    case OpKind::ScatterNd: return scatter_tactics;
+    case OpKind::Reduce: return reduce_tactics;
+    case OpKind::ArgReduce: return arg_reduce_tactics;
+    case OpKind::Accumulate: return accumulate_tactics;
+    case OpKind::TopK: return top_k_tactics;
+    case OpKind::Softmax:
+    case OpKind::Norm: return normalise_tactics;
+    case OpKind::MatMul: return matmul_tactics;
+    case OpKind::Conv: return conv_tactics;
+    case OpKind::Attention: return attention_tactics;
+    case OpKind::Pool: return window_tactics;
+    case OpKind::RoiAlign: return roi_align_tactics;
+    default: return nullptr;
+  }
 }
 
-void hand_over(const Tensor& /*tensor*/, uintptr_t /*stream*/) {}
+/// Cards before Ampere have neither tf32 nor bf16.
+Precision within_reach(Precision precision, const Gpu& gpu) {
+  return gpu.architecture >= 80 || precision == Precision::Fp16 ? precision : Precision::Fp32;
+}
+
+class Backend final : public plan::Backend {
+ public:
+  Backend(const Gpu& gpu, const plan::BackendOptions& options)
+      : plan::Backend(options.cache),
+        toolbox_{gpu,
+                 within_reach(options.precision, gpu),
+                 {gpu, cache()},
+                 std::make_shared<Memory>(gpu),
+                 weights()} {}
+
+  Device device() const override { return toolbox_.gpu.device(); }
+  std::string description() const override { return toolbox_.gpu.name; }
+  Precision precision() const override { return toolbox_.precision; }
+
+  std::string fingerprint() const override {
+    const Gpu& gpu = toolbox_.gpu;
+    return fmt::format("{} sm_{} x{} {} kernels {} cudnn {} cublas {}", gpu.name, gpu.architecture,
+                       gpu.multiprocessors, precision(), kernels_digest(), cudnn_version(),
+                       cublas_version());
+  }
+
+  bool runs(const ir::Node& node) const override {
+    const auto held = [](const ir::Type& type) {
+      return type.is_tensor() && type_name(type.dtype);
+    };
+    if (!std::ranges::all_of(node.types, held) ||
+        !std::ranges::all_of(node.inputs, held, &ir::Value::type))
+      return false;
+    if (node.op.is_view() || node.op.is<op::Concat, op::Constant>()) return true;
+    if (node.op.is<op::Attention>()) return runs_attention(toolbox_, node);
+    if (node.op.is<op::Conv, op::Pool>()) return node.types[0].rank() <= 2 + kVolumeAxes;
+    if (const auto* map = node.op.as<op::Map>(); map != nullptr && map->fn == ir::Fn::Bitcast) {
+      return !is_half(map->to) && !is_half(node.inputs[0].dtype());  // formulas hold those as float
+    }
+    return finder_for(node.op.kind()) != nullptr;
+  }
+
+  Demand input_demand(const ir::Node& anchor, int input) const override {
+    using Layout = Demand::Layout;
+    if (anchor.op.is<op::MatMul>()) {
+      return {input == 0 && anchor.inputs[1].constant() != nullptr ? Layout::Rows : Layout::Matrix,
+              true};
+    }
+    if (anchor.op.is<op::Attention>()) return input < 3 ? Demand{Layout::Rows, true} : Demand{};
+    if (input > 0) return {};
+    if (const auto* conv = anchor.op.as<op::Conv>()) {
+      if (is_depthwise(*conv, anchor.inputs[1].shape())) return {Layout::ChannelsLast};
+      // A thin input is rearranged by its tactic, in the pass that also narrows it.
+      const bool thin = toolbox_.gpu.is_hopper() && conv->groups == 1 &&
+                        !anchor.inputs[0].dim(1).is_multiple_of(8) &&
+                        is_half(toolbox_.stored(anchor.types[0].dtype));
+      return thin ? Demand{} : Demand{Layout::ChannelsLast, true};
+    }
+    return {anchor.op.is<op::Pool>() ? Layout::ChannelsLast : Layout::Any};
+  }
+
+  Demand::Layout output_demand(const ir::Node& anchor) const override {
+    if (anchor.op.is<op::Conv, op::Pool, op::RoiAlign>()) return Demand::Layout::ChannelsLast;
+    return anchor.op.is<op::MatMul, op::Attention>() ? Demand::Layout::Rows : Demand::Layout::Any;
+  }
+
+  std::vector<plan::Tactic> tactics(const plan::Group& group, const ir::Binding& typical) override {
+    const OpKind kind = group.anchor ? group.anchor->kind() : OpKind::Map;
+    Tactics found = finder_for(kind)({toolbox_, group, typical});
+    if (found.back().name == "plain" && found.size() == 1) note_missing_library(kind);
+    return found;
+  }
+
+  std::unique_ptr<plan::Queue> make_queue() override { return std::make_unique<Queue>(toolbox_); }
+  Tensor upload(const Tensor& tensor) override { return toolbox_.memory->upload(tensor); }
+  std::optional<int64_t> peak_device_bytes() const override {
+    return toolbox_.memory->peak_bytes();
+  }
+
+ private:
+  void note_missing_library(OpKind kind) {
+    const bool conv = kind == OpKind::Conv;
+    if ((conv ? cudnn_version() : cublas_version()) != 0 || noted_[conv ? 1 : 0].exchange(true))
+      return;
+    note(fmt::format(
+        "{} was not found, so some {} run many times slower than they could; install it",
+        conv ? "cuDNN 9 (libcudnn.so.9)" : "cuBLASLt (libcublasLt.so)",
+        conv ? "convolutions" : "matrix products"));
+  }
+
+  Toolbox toolbox_;
+  std::array<std::atomic<bool>, 2> noted_{};
+};
+
+}  // namespace
+
+std::optional<std::string> obstacle(int index) {
+  try {
+    require_nvrtc(Gpu::open(index));
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+bool has_gpu() { return file_exists("/dev/nvidiactl") || file_exists("/dev/dxg"); }
+
+std::shared_ptr<plan::Backend> make_backend(int index, const plan::BackendOptions& options) {
+  return std::make_shared<Backend>(Gpu::open(index), options);
+}
+
+void hand_over(const Tensor& tensor, uintptr_t stream) {
+  Pool::hand_over(tensor, reinterpret_cast<Stream>(stream));  // NOLINT(performance-no-int-to-ptr)
+}
 
 }  // namespace conrod::cuda

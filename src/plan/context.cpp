@@ -1,6 +1,7 @@
 #include "plan/context.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "plan/arena.h"

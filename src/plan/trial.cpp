@@ -106,10 +106,14 @@ std::vector<std::string> rank_candidates(const Group& group,
       try {
         const double seconds = trial.time(*candidate.kernel);
         const double error = trial.error();
-        CONROD_CHECK(error <= tolerance(group, backend.precision()), "WRONG by {:.2g}", error);
-        times.emplace_back(seconds, candidate.name);
+        if (error <= tolerance(group, backend.precision())) {
+          times.emplace_back(seconds, candidate.name);
+        } else {
+          note(fmt::format("the tactic '{}' is not used for {}, as its results are off by {:.2g}",
+                           candidate.name, summary(group), error));
+        }
       } catch (const Error& error) {
-        trace(fmt::format("  {} is thrown out: {}", candidate.name, error.what()));
+        trace(fmt::format("  {} does not apply: {}", candidate.name, error.what()));
         queue.wait();  // A device that has failed for good must not decide a ranking.
       }
     }

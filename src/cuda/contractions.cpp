@@ -1,0 +1,77 @@
+// Which of our kernels and NVIDIA's are offered for a convolution or a matrix product.
+#include "base/report.h"
+#include "cuda/chain.h"
+#include "cuda/cublas.h"
+#include "cuda/cudnn.h"
+#include "cuda/generated.h"
+#include "cuda/hopper.h"
+#include "cuda/tactics.h"
+#include "plan/strides.h"
+
+namespace conrod::cuda {
+namespace {
+
+plan::Tactic plain_matmul_tactic(const Request& request) {
+  const auto make = [request] {
+    plan::Group group = request.group;
+    const ir::Dims& shape = request.group.output().shape;
+    const int rank = static_cast<int>(shape.size());
+    const Indexing indexing = {plan::row_major(rank - 2), {rank - 2}, {rank - 1}};
+    Chain chain(request.toolbox, group);
+    for (int i = 0; i < 2; ++i) {
+      Wire& wire = chain.inputs[i];
+      plan::Operand& operand = wire.operand;
+      if (operand.constant)
+        wire = chain.copy(wire, request.toolbox.stored(operand.dtype),
+                          plan::row_major(operand.rank()));
+      ir::Dims whole(shape.begin(), shape.end() - 2);
+      whole.insert(whole.end(), operand.shape.end() - 2, operand.shape.end());
+      operand.strides = plan::broadcast_strides(operand.shape, operand.strides, whole);
+      operand.shape = whole;
+    }
+    group = chain.rewired(group);
+    const int width = width_for(DType::Float32, shape.back());
+    Source source("matmul.cu", group, indexing, width);
+    source.input("A", 0, group.inputs[0], indexing, 1)
+        .input("B", 1, group.inputs[1], indexing, width);
+    source.size("BATCH", extent(shape, indexing[0]))
+        .size("ROWS", shape[rank - 2])
+        .size("COLUMNS", shape.back());
+    source.size("DEPTH", group.inputs[0].shape.back());
+    chain.add(generate(request.toolbox, source, Grid::covering(ir::product(shape) / width)),
+              chain.inputs, {chain.output});
+    return std::move(chain).seal();
+  };
+  return {"plain", make};
+}
+
+/// Our kernel first, then the library's, then the plain one.
+Tactics gather_offers(const Request& request, FunctionRef<Tactics(int count)> from_library,
+                      const plan::Tactic& plain) {
+  constexpr int kLibraryAlone = 4;
+  Tactics tactics = hopper_tactics(request);
+  if (!request.is_static() && !tactics.empty()) return tactics;
+  const int count = request.is_static() && tactics.empty() ? kLibraryAlone : 1;
+  for (plan::Tactic& tactic : from_library(count)) tactics.push_back(std::move(tactic));
+  tactics.push_back(plain);
+  if (request.is_static()) return tactics;
+  return {first_that_binds(tactics)};
+}
+
+}  // namespace
+
+Tactics conv_tactics(const Request& request) {
+  if (is_depthwise(*request.group.anchored<ir::op::Conv>(), request.group.inputs[1].shape))
+    return window_tactics(request);
+  return gather_offers(
+      request, [&](int count) { return cudnn_tactics(request, count); },
+      plain_conv_tactic(request));
+}
+
+Tactics matmul_tactics(const Request& request) {
+  return gather_offers(
+      request, [&](int count) { return cublas_tactics(request, count); },
+      plain_matmul_tactic(request));
+}
+
+}  // namespace conrod::cuda

@@ -1,0 +1,19 @@
+// The position of the first element, in order, of each of the ROWS rows of COLUMNS in X.
+#include "lanes.cuh"
+#include "order.cuh"
+
+INLINE Entry better(const Entry& a, const Entry& b) {
+  // As in numpy, a NaN is both the largest and the smallest element.
+  const bool a_nan = a.value != a.value, b_nan = b.value != b.value;
+  if (a_nan != b_nan) return a_nan ? a : b;
+  return precedes(a, b, LAST) ? a : b;
+}
+
+KERNEL {
+  begin();
+  const Index row = fn_min(row_of_thread(), ROWS - 1);
+  Entry best = {0, -1};
+  for (Index at = lane(); at < COLUMNS; at += LANES) best = better(best, {X::load(args, {row}, at)[0], at});
+  best = across_lanes(best, [](const Entry& a, const Entry& b) { return better(a, b); });
+  if (lane() == 0 && row_of_thread() < ROWS) finish(args, {}, row, Splat<long long>{best.position});
+}

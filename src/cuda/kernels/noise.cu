@@ -1,0 +1,15 @@
+// Fills the COUNT elements of Output for a trial: floats in [-1, 1] from SEED, and other types with 0.
+#include "kernel.cuh"
+
+INLINE u32 scrambled(u32 x) {
+  x = (x ^ x >> 16) * 0x7feb352d;
+  x = (x ^ x >> 15) * 0x846ca68b;
+  return x ^ x >> 16;
+}
+
+KERNEL {
+  const Index i = thread_number();
+  begin();
+  const float value = int(scrambled(u32(i) + scrambled(u32(SEED)))) * 0x1p-31f;
+  if (i < COUNT) finish(args, {}, i, Splat<float>{IS_FLOAT<Output::Value> ? value : 0});
+}

@@ -1,0 +1,121 @@
+#include "cuda/memory.h"
+
+#include <bit>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "base/text.h"
+
+namespace conrod::cuda {
+namespace {
+
+/// CUDA spells the legacy default stream both 0 and 1.
+bool is_default(Stream stream) { return reinterpret_cast<uintptr_t>(stream) <= 1; }
+
+/// Sixteen sizes to each doubling, so that shapes that vary still meet spare blocks.
+int64_t size_class(int64_t bytes) {
+  constexpr int64_t kSmallest = 512;
+  const auto step = std::max(kSmallest, static_cast<int64_t>(std::bit_floor<uint64_t>(bytes) / 16));
+  return std::max(kSmallest, checked_add(bytes, step - 1) / step * step);
+}
+
+}  // namespace
+
+std::shared_ptr<void> Memory::allocate(int64_t bytes) {
+  const Current current(gpu_);
+  void* address = nullptr;
+  const int status = driver().allocate.status(&address, std::max<int64_t>(bytes, 1));
+  if (status == Driver::kOutOfMemory) {
+    size_t available = 0;
+    size_t total = 0;
+    driver().memory_info(&available, &total);
+    fail(
+        "out of GPU memory: {} more were needed, and {} of {} are free\n"
+        "  use smaller inputs, or the precision fp16",
+        human_bytes(bytes), human_bytes(static_cast<int64_t>(available)),
+        human_bytes(static_cast<int64_t>(total)));
+  }
+  CONROD_CHECK(status == 0, "cannot allocate GPU memory: {}", Driver::explain(status));
+  peak_ = std::max(peak_.load(), held_ += bytes);
+  return {address, [self = shared_from_this(), bytes](void* owned) {
+            const Current inner(self->gpu_);
+            driver().free.status(owned);
+            self->held_ -= bytes;
+          }};
+}
+
+Tensor Memory::upload(const Tensor& tensor) {
+  const std::shared_ptr<void> memory = allocate(tensor.byte_size());
+  if (tensor.count() > 0) {
+    const Current current(gpu_);
+    auto* const this_thread = reinterpret_cast<Stream>(2);  // NOLINT(performance-no-int-to-ptr)
+    driver().copy(memory.get(), tensor.data(), tensor.byte_size(), this_thread);
+    driver().await_stream(this_thread);
+  }
+  return {tensor.dtype(), tensor.shape(), memory.get(), memory, gpu_.device()};
+}
+
+/// The deleter of a tensor's owner, by which the tensor is also traced to its block.
+struct Pool::Lease {
+  std::shared_ptr<Pool> pool;
+  Block block;
+
+  void operator()(const void*) { pool->take_back(std::move(block)); }
+};
+
+Tensor Pool::allocate(DType dtype, const Shape& shape, Stream stream) {
+  constexpr int64_t kMostIdleBytes = int64_t{64} << 20;
+  Block block{.bytes = size_class(checked_mul(element_count(shape), size_of(dtype)))};
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = spare_.find(block.bytes); found != spare_.end()) {
+      block = std::move(spare_.extract(found).mapped());
+      spare_bytes_ -= block.bytes;
+    } else if (spare_bytes_ > kMostIdleBytes) {
+      spare_.clear();
+      spare_bytes_ = 0;
+    }
+  }
+  if (block.memory == nullptr) block.memory = memory_->allocate(block.bytes);
+  if (std::exchange(block.default_stream, false)) {
+    const Owned<Event> released = make_event(memory_->gpu(), false);
+    driver().record_event(released.get(), nullptr);
+    driver().order_after(stream, released.get(), 0);
+  }
+  void* address = block.memory.get();
+  const std::shared_ptr<const void> owner(address, Lease{shared_from_this(), std::move(block)});
+  return {dtype, shape, address, owner, memory_->gpu().device()};
+}
+
+void Pool::take_back(Block block) {
+  const std::lock_guard lock(mutex_);
+  // Another's stream may be gone by now, so only the driver can tell when it is done.
+  if (closed_ || block.foreign_stream) return;
+  spare_bytes_ += block.bytes;
+  spare_.emplace(block.bytes, std::move(block));
+}
+
+void Pool::mark(Owned<Event> event, Stream stream) {
+  const std::lock_guard lock(mutex_);
+  done_ = std::move(event);
+  stream_ = stream;
+}
+
+void Pool::close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  spare_.clear();
+}
+
+void Pool::hand_over(const Tensor& tensor, Stream consumer) {
+  Lease* lease = std::get_deleter<Lease>(tensor.owner());
+  if (lease == nullptr) return;
+  Pool& pool = *lease->pool;
+  const std::lock_guard lock(pool.mutex_);
+  if (consumer == pool.stream_ || (is_default(consumer) && is_default(pool.stream_))) return;
+  const Current current(pool.memory_->gpu());
+  if (pool.done_ != nullptr) driver().order_after(consumer, pool.done_.get(), 0);
+  (is_default(consumer) ? lease->block.default_stream : lease->block.foreign_stream) = true;
+}
+
+}  // namespace conrod::cuda

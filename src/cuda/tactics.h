@@ -1,0 +1,63 @@
+// The ways to run each kind of group. Every list starts with its likely best and ends with its
+// plainest. A tactic borrows its group and the toolbox.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "cuda/source.h"
+#include "cuda/toolbox.h"
+
+namespace conrod::cuda {
+
+using Tactics = std::vector<plan::Tactic>;
+
+/// A group to find tactics for.
+struct Request {
+  Toolbox& toolbox;
+  const plan::Group& group;
+  const ir::Binding& typical;
+
+  /// Whether all its sizes are fixed, so that its tactics will be timed.
+  bool is_static() const;
+  int64_t likely(const ir::Dim& dim) const { return dim.evaluate(typical); }
+};
+
+// elementwise.cpp
+
+/// An operand's axes from the outermost in memory to the innermost.
+ir::Axes memory_order(const plan::Operand& operand);
+/// The widest vector, of at most 16 bytes of `dtype`, that divides `count`.
+int width_for(DType dtype, const ir::Dim& count);
+/// For a group with no anchor, or whose anchor is Iota or Sizes.
+std::unique_ptr<plan::Kernel> make_map(Toolbox& toolbox, const plan::Group& group);
+Tactics map_tactics(const Request& request);
+Tactics pad_tactics(const Request& request);
+
+// indexing.cpp
+Tactics gather_tactics(const Request& request);
+Tactics scatter_tactics(const Request& request);
+Tactics roi_align_tactics(const Request& request);
+
+// reductions.cpp
+Tactics reduce_tactics(const Request& request);
+Tactics normalise_tactics(const Request& request);
+Tactics arg_reduce_tactics(const Request& request);
+Tactics accumulate_tactics(const Request& request);
+Tactics top_k_tactics(const Request& request);
+
+// windows.cpp
+bool is_depthwise(const ir::op::Conv& conv, const ir::Dims& weights);
+/// For pooling and depthwise convolution.
+Tactics window_tactics(const Request& request);
+plan::Tactic plain_conv_tactic(const Request& request);
+
+// contractions.cpp
+Tactics conv_tactics(const Request& request);
+Tactics matmul_tactics(const Request& request);
+
+// attention.cpp
+bool runs_attention(const Toolbox& toolbox, const ir::Node& node);
+Tactics attention_tactics(const Request& request);
+
+}  // namespace conrod::cuda

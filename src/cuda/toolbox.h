@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "cuda/compiler.h"
+#include "cuda/memory.h"
+#include "plan/backend.h"
+
+namespace conrod::cuda {
+
+/// What tactics are made with. It belongs to the backend, which outlives kernels and queues.
+struct Toolbox {
+  const Gpu& gpu;
+  plan::Precision precision;
+  Compiler compiler;
+  std::shared_ptr<Memory> memory;
+  plan::WeightStore& weights;
+
+  /// The type in which tensor cores and libraries take an operand of `dtype`.
+  DType stored(DType dtype) const {
+    return dtype == DType::Float32 ? storage_type(precision) : dtype;
+  }
+};
+
+inline bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
+
+}  // namespace conrod::cuda
