@@ -18,6 +18,17 @@ bool takes_epilogue(const ir::Node& node) {
               .is<op::Constant, op::Concat, op::ScatterElements, op::ScatterNd, op::Accumulate>();
 }
 
+/// Whether a Map combines a constant with a contraction that nothing else reads. It costs nothing
+/// there, while among another anchor's Maps it would be one more operand.
+bool is_bias(const ir::Node& map) {
+  const auto is_own_contraction = [](const ir::Value& input) {
+    return input.node->op.is<op::Conv, op::ConvTranspose, op::MatMul>() &&
+           input.node->users.size() == 1;
+  };
+  return std::ranges::any_of(map.inputs, is_own_contraction) &&
+         std::ranges::any_of(map.inputs, &ir::Value::constant);
+}
+
 }  // namespace
 
 ir::Values Cluster::loads() const {
@@ -54,8 +65,9 @@ std::vector<Cluster> fuse(const Part& part) {
     };
     if (first == homes.end() || !std::ranges::all_of(node.users, alike)) return std::nullopt;
     const Growing& cluster = growing[first->second];
-    const bool has_room =
-        node.op.is<op::Map>() ? cluster.maps.size() < kMostNodes : cluster.anchor == nullptr;
+    const bool has_room = node.op.is<op::Map>() ? cluster.maps.size() < kMostNodes &&
+                                                      !(cluster.anchor != nullptr && is_bias(node))
+                                                : cluster.anchor == nullptr;
     return has_room ? std::optional(first->second) : std::nullopt;
   };
   for (auto at = part.nodes.rbegin(); at != part.nodes.rend(); ++at) {
