@@ -53,9 +53,8 @@ void transpose_words(Strided<const void> from, Strided<void> to, int64_t rows, i
       }
     }
   }
-  if (whole_columns < columns) {
-    copy_elements<4>(from, to, {0, whole_rows, whole_columns, columns - whole_columns});
-  }
+  copy_elements<4>({from.data, from.column_step, 1}, {to.data, 1, to.row_step},
+                   {whole_columns, columns - whole_columns, 0, whole_rows});
   copy_elements<4>(from, to, {whole_rows, rows - whole_rows, 0, columns});
 }
 
@@ -100,6 +99,11 @@ Loops Loops::take_inner() {
     levels_.back().size = 1;
   }
   return taken;
+}
+
+void Loops::put_inner(const Loops& single) {
+  levels_.push_back(single.levels_.back());
+  count_ *= single.count_;
 }
 
 void Loops::favour(int operand) {
@@ -169,14 +173,11 @@ void copy_matrix(int64_t size, Strided<const void> from, Strided<void> to, int64
   if (size == 4 && from.row_step == 1 && to.column_step == 1) {
     return transpose_words(from, to, rows, columns);
   }
-  const Block whole = {0, rows, 0, columns};
-  switch (size) {
-    case 1: return copy_elements<1>(from, to, whole);
-    case 2: return copy_elements<2>(from, to, whole);
-    case 4: return copy_elements<4>(from, to, whole);
-    case 8: return copy_elements<8>(from, to, whole);
-    default: return copy_elements<16>(from, to, whole);
+  if (size == 4 && from.column_step == 1 && to.row_step == 1) {
+    return transpose_words({from.data, 1, from.row_step}, {to.data, to.column_step, 1}, columns,
+                           rows);
   }
+  with_size(size, [&](auto bytes) { copy_elements<bytes>(from, to, {0, rows, 0, columns}); });
 }
 
 }  // namespace conrod::cpu

@@ -25,6 +25,8 @@ class Loops {
 
   /// Removes the innermost loop and returns it.
   Loops take_inner();
+  /// Nests a single loop inside the others.
+  void put_inner(const Loops& single);
   /// Makes the loop in which `operand` is contiguous, if there is one, the innermost.
   void favour(int operand);
 
@@ -76,7 +78,19 @@ struct Strided {
   int64_t column_step;
 };
 
-/// Copies a matrix of elements of `size` bytes, which is 1, 2, 4, 8 or 16.
+/// Calls `visit` with an element's size in bytes as a constant: 1, 2, 4, 8 or 16.
+template <class Visit>
+void with_size(int64_t size, Visit visit) {
+  switch (size) {
+    case 1: return visit(std::integral_constant<int, 1>());
+    case 2: return visit(std::integral_constant<int, 2>());
+    case 4: return visit(std::integral_constant<int, 4>());
+    case 8: return visit(std::integral_constant<int, 8>());
+    default: return visit(std::integral_constant<int, 16>());
+  }
+}
+
+/// Copies a matrix of elements of `size` bytes.
 void copy_matrix(int64_t size, Strided<const void> from, Strided<void> to, int64_t rows,
                  int64_t columns);
 

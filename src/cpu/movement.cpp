@@ -1,5 +1,6 @@
 // Kernels that only move elements, of any type: copies, padding and gathering.
 #include <algorithm>
+#include <cstring>
 
 #include "cpu/loops.h"
 #include "cpu/recipe.h"
@@ -124,35 +125,45 @@ class GatherJob : public Job {
     const int64_t index = wide_indices_ ? static_cast<const int64_t*>(indices)[at]
                                         : static_cast<const int32_t*>(indices)[at];
     CONROD_CHECK(index >= -axis_.count && index < axis_.count,
-                 "index {} is out of range for an axis of size {}", index, axis_.count);
+                 "index {} is out of range for an axis of size {}", int64_t{index}, axis_.count);
     return (index < 0 ? index + axis_.count : index) * axis_.step;
   }
 
+  template <int Size>
+  void gather(const plan::Arguments& arguments, const Block& block) const {
+    constexpr int64_t kLongRow = 16;
+    const void* indices = arguments.inputs[kIndices];
+    const auto locate = [&](Operand operand) {
+      return std::array{grid_.offset(block, operand), grid_.rows.step(operand),
+                        grid_.columns.step(operand)};
+    };
+    const auto [data, data_row, data_column] = locate(kData);
+    const auto [index, index_row, index_column] = locate(kIndices);
+    const auto [output, output_row, output_column] = locate(kOutput);
+    for (int64_t row = 0; row < block.rows; ++row) {
+      const char* from =
+          static_cast<const char*>(arguments.inputs[kData]) + (data + row * data_row) * Size;
+      char* to = static_cast<char*>(arguments.outputs[0]) + (output + row * output_row) * Size;
+      int64_t offset = offset_of(indices, index + row * index_row);
+      if (index_column == 0 && block.columns >= kLongRow) {
+        copy_matrix(Size, {from + offset * Size, 0, data_column}, {to, 0, output_column}, 1,
+                    block.columns);
+        continue;
+      }
+      for (int64_t column = 0; column < block.columns; ++column) {
+        if (index_column != 0)
+          offset = offset_of(indices, index + row * index_row + column * index_column);
+        std::memcpy(to + column * output_column * Size,
+                    from + (offset + column * data_column) * Size, Size);
+      }
+    }
+  }
+
   void compute(const plan::Arguments& arguments) const override {
-    const Loops& columns = grid_.columns;
-    const bool by_rows = columns.step(kIndices) == 0;
-    grid_.for_blocks(machine_, by_rows ? 0.2 : 10, [&](const Block& block) {
-      std::array<int64_t, 3> corner{};
-      for (int operand = kData; operand <= kOutput; ++operand) {
-        corner[operand] = grid_.offset(block, operand);
-      }
-      const int64_t run = by_rows ? block.columns : 1;
-      for (int64_t row = 0; row < block.rows; ++row) {
-        for (int64_t column = 0; column < block.columns; column += run) {
-          const auto at = [&](Operand operand) {
-            return corner[operand] + row * grid_.rows.step(operand) +
-                   column * columns.step(operand);
-          };
-          const int64_t from = at(kData) + offset_of(arguments.inputs[kIndices], at(kIndices));
-          copy_matrix(size_,
-                      {static_cast<const char*>(arguments.inputs[kData]) + from * size_, 0,
-                       columns.step(kData)},
-                      {static_cast<char*>(arguments.outputs[0]) + at(kOutput) * size_, 0,
-                       columns.step(kOutput)},
-                      1, run);
-        }
-      }
-    });
+    grid_.for_blocks(machine_, grid_.columns.step(kIndices) == 0 ? 0.2 : 2,
+                     [&](const Block& block) {
+                       with_size(size_, [&](auto size) { gather<size>(arguments, block); });
+                     });
   }
 
   Grid grid_;

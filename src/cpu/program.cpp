@@ -19,11 +19,18 @@ using Widen = void (*)(Strided<const void> from, Strided<float> to, const Block&
 
 template <class T>
 void widen(Strided<const void> from, Strided<float> to, const Block& block) {
+  constexpr int kBatch = 16;  // a loop of fixed length, which the compiler vectorises
   for (int64_t row = 0; row < block.rows; ++row) {
     const T* in = static_cast<const T*>(from.data) + row * from.row_step;
-    for (int64_t column = 0; column < block.columns; ++column) {
-      to.data[row * to.row_step + column] = static_cast<float>(in[column * from.column_step]);
+    float* out = to.data + row * to.row_step;
+    int64_t column = 0;
+    for (; from.column_step == 1 && column + kBatch <= block.columns; column += kBatch) {
+      std::array<T, kBatch> batch;
+      std::copy_n(in + column, kBatch, batch.begin());
+      for (int i = 0; i < kBatch; ++i) out[column + i] = static_cast<float>(batch[i]);
     }
+    for (; column < block.columns; ++column)
+      out[column] = static_cast<float>(in[column * from.column_step]);
   }
 }
 
@@ -88,11 +95,21 @@ std::vector<int> axes_but(int rank, int axis) {
   return axes;
 }
 
+/// Rows of a pixel's colours or a box's corners would leave most of each vector empty.
+Grid widened(Grid grid) {
+  constexpr int64_t kNarrow = 4;
+  if (grid.columns.count() > kNarrow || grid.rows.inner() < 4 * simd::kMaxLanes) return grid;
+  Loops columns = grid.rows.take_inner();
+  grid.rows.put_inner(grid.columns);
+  return {std::move(grid.rows), std::move(columns)};
+}
+
 class ElementwiseJob : public Job {
  public:
   explicit ElementwiseJob(const Problem& problem)
       : Job(problem),
-        program_(problem, Grid::following_output(problem.output.shape, problem.strides()), {}) {}
+        program_(problem, widened(Grid::following_output(problem.output.shape, problem.strides())),
+                 {}) {}
 
  private:
   void compute(const plan::Arguments& arguments) const override {

@@ -96,7 +96,7 @@ struct DepthwiseRow {
 
 enum class Fold : uint8_t { Sum, Product, Min, Max };
 
-/// For each of `pixels`, folds `outer` x `inner` rows of channels into one, and scales it.
+/// For each of `pixels`, folds `outer` x `inner` rows of channels into one. A sum is scaled.
 struct FoldRows {
   Fold fold;
   const float* in;

@@ -60,8 +60,8 @@ float fold(Fold kind, const float* in, int64_t count) {
   return fold_terms<Fold::Max>(count, term);
 }
 
-/// The logarithm of `sum`, which is that of the powers of `shifted`. A sum below 2 holds exactly one
-/// 1, which would swallow the digits of the rest.
+/// The logarithm of `sum`, which is that of the powers of `shifted`. A sum below 2 holds exactly
+/// one 1, which would swallow the digits of the rest.
 float log_of_sum(const float* shifted, int64_t count, float sum) {
   if (!(sum < 2)) return std::log(sum);
   return std::log1p(fold_terms<Fold::Sum>(count, [=](int64_t i, int64_t lanes) HWY_ATTR {

@@ -120,27 +120,28 @@ template <Fold Kind, int Vectors>
 HWY_INLINE void fold_vectors(const FoldRows& rows, const float* in, float* out, int64_t lanes) {
   constexpr int64_t kRun = 256;  // long sums keep their digits if they are added up in runs
   Vec totals[Vectors];
+  Vec runs[Vectors];
   CONROD_UNROLL
-  for (Vec& total : totals) total = identity<Kind>();
+  for (int v = 0; v < Vectors; ++v) totals[v] = runs[v] = identity<Kind>();
+  int64_t folded = 0;
   for (int64_t outer = 0; outer < rows.outer.count; ++outer) {
     const float* row = in + outer * rows.outer.step;
-    for (int64_t left = rows.inner.count; left > 0; left -= kRun) {
-      Vec runs[Vectors];
+    for (int64_t inner = 0; inner < rows.inner.count; ++inner, row += rows.inner.step) {
       CONROD_UNROLL
-      for (int v = 0; v < Vectors; ++v) runs[v] = load(row + v * kLanes, lanes);
-      row += rows.inner.step;
-      for (int64_t i = std::min(left, kRun); i > 1; --i, row += rows.inner.step) {
-        CONROD_UNROLL
-        for (int v = 0; v < Vectors; ++v) {
-          runs[v] = combine<Kind>(runs[v], load(row + v * kLanes, lanes));
-        }
+      for (int v = 0; v < Vectors; ++v) {
+        runs[v] = combine<Kind>(runs[v], load(row + v * kLanes, lanes));
+        __builtin_prefetch(row + v * kLanes + 512);
       }
+      if (Kind != Fold::Sum || ++folded % kRun != 0) continue;
       CONROD_UNROLL
-      for (int v = 0; v < Vectors; ++v) totals[v] = combine<Kind>(totals[v], runs[v]);
+      for (int v = 0; v < Vectors; ++v) totals[v] += std::exchange(runs[v], zero());
     }
   }
   CONROD_UNROLL
-  for (int v = 0; v < Vectors; ++v) store(totals[v] * splat(rows.scale), out + v * kLanes, lanes);
+  for (int v = 0; v < Vectors; ++v) {
+    store(Kind == Fold::Sum ? (totals[v] + runs[v]) * splat(rows.scale) : runs[v], out + v * kLanes,
+          lanes);
+  }
 }
 
 template <Fold Kind>
