@@ -2,26 +2,11 @@
 #include <algorithm>
 
 #include "cpu/contraction.h"
-#include "cpu/geometry.h"
 #include "cpu/program.h"
+#include "cpu/stage.h"
 
 namespace conrod::cpu {
 namespace {
-
-constexpr int kBatch = Geometry::kBatch;
-constexpr int kDepth = Geometry::kDepth;
-constexpr int kHeight = Geometry::kHeight;
-constexpr int kWidth = Geometry::kWidth;
-
-const ir::op::Conv& conv_of(const Problem& problem) {
-  return *problem.group.anchored<ir::op::Conv>();
-}
-
-/// Whether each channel is an image of its own. It does not depend on the sizes.
-bool is_planar(const Problem& problem) {
-  const plan::Operand& in = problem.group.inputs[0];
-  return in.shape[1] != 1 && in.strides[1] != 1;
-}
 
 /// The axes of a filter in the order of the sum, which follows the input's memory. Depth comes
 /// first, so that the frames that lie in the padding can be left out.
@@ -39,118 +24,6 @@ Weights weights_of(const Problem& problem) {
           rows,
           filter.strides[0]};
 }
-
-/// Merges the axes that a window does not slide along into longer ones, which cut more evenly.
-Geometry merged(Geometry geometry) {
-  Slide& width = geometry.axes[kWidth];
-  for (int axis = kHeight; axis >= kBatch && width.is_pointwise(); --axis) {
-    Slide& outer = geometry.axes[axis];
-    if (!outer.is_pointwise() || (outer.in > 1 && outer.step != width.step * width.in)) break;
-    width.in = width.out = width.in * outer.in;
-    outer.in = outer.out = 1;
-  }
-  return geometry;
-}
-
-/// Output pixels that follow each other: a stretch of one axis, and all of those inside it.
-struct Box {
-  std::array<int64_t, 4> first;
-  std::array<int64_t, 4> size;
-};
-
-/// Where a box's windows lie along one axis, in floats.
-struct Steps {
-  int64_t output = 0;
-  int64_t tap = 0;
-};
-
-/// A copy of the input under a box, with zeros in place of the padding.
-class Stage {
- public:
-  /// Unless it `pads_depth`, a box is one frame deep, and frames in the padding stay unwritten.
-  Stage(const Geometry& geometry, const Box& largest, bool planar, bool pads_depth)
-      : geometry_(geometry), largest_(largest), planar_(planar), pads_depth_(pads_depth) {
-    size_ = planar ? 1 : geometry.channels;
-    for (int axis = kWidth; axis >= kBatch; --axis) {
-      const Slide& slide = geometry.axes[axis];
-      const int64_t count = largest.size[axis];
-      by_tap_[axis] = axis != kWidth && count * slide.size < slide.span(count);
-      steps_[axis] = by_tap_[axis] ? Steps{size_, size_ * count}
-                                   : Steps{size_ * slide.stride, size_ * slide.dilation};
-      pitches_[axis] = size_;
-      size_ = checked_mul(size_, extent(axis, count));
-      if (planar && axis == kHeight)
-        channel_step_ = std::exchange(size_, size_ * geometry.channels);
-    }
-  }
-
-  int64_t size() const { return size_; }
-  const std::array<Steps, 4>& steps() const { return steps_; }
-  int64_t channel_step() const { return channel_step_; }
-
-  void fill(const float* input, const Box& box, float* stage) const {
-    for (int64_t n = 0; n < box.size[kBatch]; ++n) {
-      for (int64_t d = 0; d < extent(kDepth, box.size[kDepth]); ++d) {
-        const auto frame = source(kDepth, box, d);
-        if (!frame && !pads_depth_) continue;
-        for (int64_t h = 0; h < extent(kHeight, box.size[kHeight]); ++h) {
-          const auto line = source(kHeight, box, h);
-          fill_line(frame && line ? input + *source(kBatch, box, n) + *frame + *line : nullptr, box,
-                    stage + n * pitches_[kBatch] + d * pitches_[kDepth] + h * pitches_[kHeight]);
-        }
-      }
-    }
-  }
-
- private:
-  int64_t extent(int axis, int64_t count) const {
-    const Slide& slide = geometry_.axes[axis];
-    return by_tap_[axis] ? largest_.size[axis] * slide.size : slide.span(count);
-  }
-
-  /// The input offset of position `at` of the stage, unless that lies in the padding.
-  std::optional<int64_t> source(int axis, const Box& box, int64_t at) const {
-    const Slide& slide = geometry_.axes[axis];
-    const int64_t count = largest_.size[axis];
-    if (by_tap_[axis]) at = at % count * slide.stride + at / count * slide.dilation;
-    at += slide.origin(box.first[axis]);
-    return at >= 0 && at < slide.in ? std::optional(at * slide.step) : std::nullopt;
-  }
-
-  /// A null `line` is all padding.
-  void fill_line(const float* line, const Box& box, float* to) const {
-    const Slide& slide = geometry_.axes[kWidth];
-    const int64_t origin = slide.origin(box.first[kWidth]);
-    const int64_t width = slide.span(box.size[kWidth]);
-    const int64_t begin = std::clamp<int64_t>(-origin, 0, width);
-    const int64_t end = line == nullptr ? begin : std::clamp(slide.in - origin, begin, width);
-    const int64_t pitch = pitches_[kWidth];
-    for (int64_t plane = 0; plane < (planar_ ? geometry_.channels : 1); ++plane) {
-      std::fill_n(to + plane * channel_step_, begin * pitch, 0.F);
-      std::fill_n(to + plane * channel_step_ + end * pitch, (width - end) * pitch, 0.F);
-    }
-    if (begin == end) return;
-    const float* from = line + (origin + begin) * slide.step;
-    if (planar_) {
-      copy_matrix(sizeof(float), {from, geometry_.channel_step, slide.step},
-                  {to + begin, channel_step_, 1}, geometry_.channels, end - begin);
-    } else {
-      copy_matrix(sizeof(float), {from, slide.step, 1}, {to + begin * pitch, pitch, 1}, end - begin,
-                  geometry_.channels);
-    }
-  }
-
-  Geometry geometry_;
-  Box largest_;
-  bool planar_;
-  bool pads_depth_;
-  /// Whether an axis holds each tap's positions in turn, since the window skips most of its span.
-  std::array<bool, 4> by_tap_{};
-  std::array<Steps, 4> steps_;
-  std::array<int64_t, 4> pitches_{};
-  int64_t channel_step_ = 1;
-  int64_t size_;
-};
 
 class ConvJob : public Contraction {
  public:

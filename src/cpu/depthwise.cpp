@@ -6,10 +6,6 @@
 namespace conrod::cpu {
 namespace {
 
-const ir::Window& window_of(const Problem& problem) {
-  return problem.group.anchored<ir::op::Conv>()->window;
-}
-
 Weights weights_of(const Problem& problem) {
   const View& filter = problem.inputs[1];
   const Loops taps(filter.shape, {filter.strides}, axis_range(2, filter.rank()));
@@ -23,7 +19,7 @@ class DepthwiseJob : public Contraction {
  public:
   explicit DepthwiseJob(const Problem& problem)
       : Contraction(problem, weights_of(problem)),
-        geometry_(problem, window_of(problem)),
+        geometry_(problem, conv_of(problem).window),
         epilogue_(problem, 1, geometry_.pixels()) {
     // Few lines are shared by cutting the channels as well.
     const int64_t units = ceil_div(geometry_.channels, simd::kMaxLanes);
@@ -78,7 +74,7 @@ class DepthwiseJob : public Contraction {
 }  // namespace
 
 Recipes depthwise_recipes(const Problem& typical) {
-  const auto& conv = *typical.group.anchored<ir::op::Conv>();
+  const auto& conv = conv_of(typical);
   const std::vector<plan::Operand>& inputs = typical.group.inputs;
   if (!Geometry::serves(conv.window) || conv.groups == 1 || inputs[0].shape[1] != conv.groups ||
       inputs[1].shape[0] != conv.groups || inputs[0].strides[1] != 1) {

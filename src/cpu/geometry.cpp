@@ -41,6 +41,26 @@ std::array<int64_t, 3> Geometry::place_of(int64_t line) const {
   return {frame / axes[kDepth].out, frame % axes[kDepth].out, line % axes[kHeight].out};
 }
 
+Geometry merged(Geometry geometry) {
+  Slide& width = geometry.axes[kWidth];
+  for (int axis = kHeight; axis >= kBatch && width.is_pointwise(); --axis) {
+    Slide& outer = geometry.axes[axis];
+    if (!outer.is_pointwise() || (outer.in > 1 && outer.step != width.step * width.in)) break;
+    width.in = width.out = width.in * outer.in;
+    outer.in = outer.out = 1;
+  }
+  return geometry;
+}
+
+const ir::op::Conv& conv_of(const Problem& problem) {
+  return *problem.group.anchored<ir::op::Conv>();
+}
+
+bool is_planar(const Problem& problem) {
+  const plan::Operand& in = problem.group.inputs[0];
+  return in.shape[1] != 1 && in.strides[1] != 1;
+}
+
 View as_filter(View weights) {
   const int absent = 5 - weights.rank();
   weights.shape.insert(weights.shape.begin() + 2, absent, 1);

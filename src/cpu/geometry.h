@@ -36,10 +36,13 @@ struct Slide {
   int64_t offset(int64_t at, int64_t tap) const { return (origin(at) + tap * dilation) * step; }
 };
 
+constexpr int kBatch = 0;
+constexpr int kDepth = 1;
+constexpr int kHeight = 2;
+constexpr int kWidth = 3;
+
 /// A convolution or pooling as one over batch, depth, height and width. Absent axes have size 1.
 struct Geometry {
-  static constexpr int kBatch = 0, kDepth = 1, kHeight = 2, kWidth = 3;
-
   /// Whether `window` has few enough axes.
   static bool serves(const ir::Window& window) { return window.rank() <= 3; }
   Geometry(const Problem& problem, const ir::Window& window);
@@ -55,6 +58,12 @@ struct Geometry {
   int64_t channel_step;
 };
 
+/// Merges the axes that a window does not slide along into longer ones, which cut more evenly.
+Geometry merged(Geometry geometry);
+
+const ir::op::Conv& conv_of(const Problem& problem);
+/// Whether each of the input's channels is an image of its own. It does not depend on the sizes.
+bool is_planar(const Problem& problem);
 /// A filter's view as [O, C / groups, depth, height, width].
 View as_filter(View weights);
 

@@ -14,7 +14,7 @@ class PoolJob : public Job {
         kind_(problem.group.anchored<ir::op::Pool>()->kind),
         geometry_(problem, problem.group.anchored<ir::op::Pool>()->window),
         out_pitch_(problem.group.output().pixel_pitch().value().evaluate(problem.binding)),
-        folded_(workspace_.add<float>(geometry_.axes[Geometry::kWidth].in * geometry_.channels,
+        folded_(workspace_.add<float>(geometry_.axes[kWidth].in * geometry_.channels,
                                       machine_.threads())) {}
 
  private:
@@ -46,7 +46,7 @@ class PoolJob : public Job {
   }
 
   void fold_pixels(const float* folded, int64_t line_divisor, float* out) const {
-    const Slide& width = geometry_.axes[Geometry::kWidth];
+    const Slide& width = geometry_.axes[kWidth];
     const int64_t channels = geometry_.channels;
     for (int64_t at = 0; at < width.out;) {
       const Slide::Taps taps = width.taps(at);

@@ -76,6 +76,7 @@ Recipes matmul_recipes(const Problem& typical);
 Recipes pad_recipes(const Problem& typical);
 Recipes pool_recipes(const Problem& typical);
 Recipes reduce_recipes(const Problem& typical);
+Recipes winograd_line_recipes(const Problem& typical);
 Recipes winograd_recipes(const Problem& typical);
 
 inline const float* input_of(const plan::Arguments& arguments, int input) {

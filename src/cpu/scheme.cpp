@@ -1,53 +1,45 @@
 #include "cpu/scheme.h"
 
+#include <cmath>
+#include <span>
+
+#include "base/arithmetic.h"
 #include "cpu/simd/kernels.h"
 
 namespace conrod::cpu {
 namespace {
 
-Scheme four_outputs() {
-  const float a = simd::kNearPoint;
-  const float b = simd::kFarPoint;
-  const float aa = a * a;
-  const float bb = b * b;
-  const float near = 2 * aa * (aa - bb);
-  const float far = 2 * bb * (bb - aa);
-  return {.input = {{aa * bb, 0, -aa - bb, 0, 1, 0},
-                    {0, -a * bb, -bb, a, 1, 0},
-                    {0, a * bb, -bb, -a, 1, 0},
-                    {0, -b * aa, -aa, b, 1, 0},
-                    {0, b * aa, -aa, -b, 1, 0},
-                    {0, aa * bb, 0, -aa - bb, 0, 1}},
-          .filter = {{1 / (aa * bb), 0, 0},
-                     {1 / near, a / near, aa / near},
-                     {1 / near, -a / near, aa / near},
-                     {1 / far, b / far, bb / far},
-                     {1 / far, -b / far, bb / far},
-                     {0, 0, 1}},
-          .output = {{1, 1, 1, 1, 1, 0},
-                     {0, a, -a, b, -b, 0},
-                     {0, aa, aa, bb, bb, 0},
-                     {0, aa * a, -aa * a, bb * b, -bb * b, 1}},
-          .unfilter = {{aa * bb, 0, 0, 0, 0, 0},
-                       {0, near / (2 * a), -near / (2 * a), 0, 0, 0},
-                       {0, 0, 0, 0, 0, 1}}};
+/// Pairs of opposite points around 1 lose the fewest digits.
+std::vector<double> finite_points(int64_t count) {
+  std::vector<double> points(count % 2, 0);
+  const std::array<std::vector<double>, simd::kMostPoints / 2> sizes = {
+      {{}, {1}, {simd::kNearPoint, simd::kFarPoint}, {0.5, 1, 2}}};
+  for (const double size : sizes.at(count / 2)) points.insert(points.end(), {size, -size});
+  return points;
 }
+
+/// The polynomial whose roots are the points, except for the one at `skipped`.
+struct Basis {
+  Basis(std::span<const double> points, size_t skipped) {
+    for (size_t i = 0; i < points.size(); ++i) {
+      if (i == skipped) continue;
+      coefficients.insert(coefficients.begin(), 0);
+      for (size_t k = 0; k + 1 < coefficients.size(); ++k)
+        coefficients[k] -= points[i] * coefficients[k + 1];
+      if (skipped < points.size()) value *= points[skipped] - points[i];
+    }
+  }
+
+  /// The constant one first.
+  std::vector<double> coefficients = {1};
+  /// At the point that was skipped.
+  double value = 1;
+};
 
 }  // namespace
 
-const Scheme& Scheme::with_side(int side) {
-  static const std::array<Scheme, 3> schemes = {
-      Scheme{{{1}}, {{1}}, {{1}}, {{1}}},
-      Scheme{.input = {{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, -1, 0, 1}},
-             .filter = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}},
-             .output = {{1, 1, 1, 0}, {0, 1, -1, 1}},
-             .unfilter = {{1, 0, 0, 0}, {0, 1, -1, 0}, {0, 0, 0, 1}}},
-      four_outputs()};
-  return schemes.at(side / 2);
-}
-
-Scheme::Matrix nested(const Scheme::Matrix& outer, const Scheme::Matrix& inner) {
-  Scheme::Matrix result;
+Matrix nested(const Matrix& outer, const Matrix& inner) {
+  Matrix result;
   for (const auto& outer_row : outer) {
     for (const auto& inner_row : inner) {
       std::vector<float>& row = result.emplace_back();
@@ -57,6 +49,38 @@ Scheme::Matrix nested(const Scheme::Matrix& outer, const Scheme::Matrix& inner) 
     }
   }
   return result;
+}
+
+Scheme::Scheme(int side, int64_t taps, int64_t stride)
+    : phases(side == 1 ? taps : stride), output(side) {
+  const int64_t longest = ceil_div(taps, phases);
+  const std::vector<double> points = finite_points(side + longest - 2);
+  for (int point = 0; point <= std::ssize(points); ++point) {
+    // At infinity, a polynomial's value is its highest coefficient.
+    const bool infinite = point == std::ssize(points);
+    const auto power = [&](int64_t exponent, int64_t count) {
+      return infinite ? static_cast<double>(exponent == count - 1)
+                      : std::pow(points[point], exponent);
+    };
+    const Basis basis(points, point);
+    input.emplace_back(basis.coefficients.begin(), basis.coefficients.end())
+        .resize(points.size() + 1);
+    for (int i = 0; i < side; ++i) output[i].push_back(static_cast<float>(power(i, side)));
+
+    // The values at the first few points fix a phase's taps.
+    const Basis interpolant({points.data(), side == 1 ? 0 : static_cast<size_t>(longest)}, point);
+    const double share = point < longest ? basis.value / interpolant.value : 0;
+    for (int64_t phase = 0; phase < phases; ++phase) {
+      if (infinite && phase + (longest - 1) * phases >= taps) continue;
+      terms.push_back({point, phase});
+      filter.emplace_back(taps);
+      unfilter.emplace_back(taps);
+      for (int64_t tap = phase; tap < taps; tap += phases) {
+        filter.back()[tap] = static_cast<float>(power(tap / phases, longest) / basis.value);
+        unfilter.back()[tap] = static_cast<float>(share * interpolant.coefficients[tap / phases]);
+      }
+    }
+  }
 }
 
 }  // namespace conrod::cpu

@@ -191,7 +191,8 @@ std::vector<Source> sources_for(const plan::Group& group) {
     if (group.inputs[i].dtype != DType::Float32) return {};
   }
   switch (anchor.kind()) {
-    case ir::OpKind::Conv: return {depthwise_recipes, conv_recipes, winograd_recipes};
+    case ir::OpKind::Conv:
+      return {depthwise_recipes, conv_recipes, winograd_recipes, winograd_line_recipes};
     case ir::OpKind::MatMul: return {matmul_recipes};
     case ir::OpKind::Attention: return {attention_recipes};
     case ir::OpKind::Pool: return {pool_recipes};

@@ -171,11 +171,27 @@ struct TileTransform {
   const float* weights;
 };
 
-/// For tiles whose side is 1 (no transform), 2 or 4, at the index side / 2.
+/// No transform has more points along one axis.
+constexpr int kMostPoints = 8;
+
+/// Replaces the first `outputs` of some lines by weighted sums of them all.
+struct Mix {
+  float* first;
+  Span lines;
+  /// A multiple of `kMaxLanes`.
+  int64_t length;
+  int64_t outputs;
+  /// [outputs][lines].
+  const float* weights;
+};
+
+/// Those that give a bool give false if a result is not finite.
 struct WinogradKernels {
-  std::array<void (*)(const PatchTransform&), 3> transform_patch;
-  /// False if a result is not finite.
-  std::array<bool (*)(const TileTransform&), 3> transform_tile;
+  /// For tiles whose side is 2, and 4.
+  std::array<void (*)(const PatchTransform&), 2> transform_patch;
+  std::array<bool (*)(const TileTransform&), 2> transform_tile;
+  void (*mix)(const Mix&);
+  bool (*drain_rows)(const float* sums, Span rows, int64_t columns, const Sink& sink);
 };
 
 /// Each is null if the build has no code for `isa`.

@@ -1,4 +1,4 @@
-// The input and output transforms of Winograd's F(2x2, 3x3) and F(4x4, 3x3).
+// The input and output transforms of Winograd convolution.
 #include "cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -11,20 +11,15 @@ HWY_BEFORE_NAMESPACE();
 namespace conrod::cpu::simd::HWY_NAMESPACE {
 namespace {
 
-constexpr int points_of(int side) { return side == 1 ? 1 : side + 2; }
-
 constexpr float kNear2 = kNearPoint * kNearPoint;
 constexpr float kFar2 = kFarPoint * kFarPoint;
 
 // The transforms along one axis, in place. They are `Scheme`'s matrices with the zeros left out.
 
-HWY_INLINE void to_points(Vec (&/*x*/)[1]) {}
-HWY_INLINE void from_points(Vec (&/*m*/)[1]) {}
-
 HWY_INLINE void to_points(Vec (&x)[4]) {
   const Vec x1 = x[1];
   const Vec x2 = x[2];
-  x[0] = x[0] - x2;
+  x[0] = x2 - x[0];
   x[1] = x1 + x2;
   x[2] = x2 - x1;
   x[3] = x[3] - x1;
@@ -125,15 +120,11 @@ constexpr std::array kSumFrames = {sum_frames<1>, sum_frames<2>, sum_frames<3>, 
 
 template <int Side>
 void transform_patch(const PatchTransform& patch) {
-  constexpr int kPoints = points_of(Side);
+  constexpr int kPoints = Side + 2;
   const bool whole = patch.height.count == kPoints && patch.width.count == kPoints;
   if (whole && patch.frames == 1 && patch.weights[0] == 1 && patch.channels % kLanes == 0) {
     transform_vectors<kPoints>(patch.in[0], patch.height.step, patch.width.step, patch.channels,
                                patch.out, patch.point_step);
-    return;
-  }
-  if (Side == 1 && whole && patch.frames > 0) {
-    kSumFrames[patch.frames - 1](patch, 0, patch.channels, patch.out, 0, 0);
     return;
   }
   HWY_ALIGN float square[kPoints * kPoints * kMaxPanel];
@@ -153,7 +144,7 @@ void transform_patch(const PatchTransform& patch) {
 
 template <int Side>
 bool transform_tile(const TileTransform& tile) {
-  constexpr int kPoints = points_of(Side);
+  constexpr int kPoints = Side + 2;
   HWY_ALIGN float square[Side * Side * kMaxPanel];
   Vec total = zero();
   for (int64_t channel = 0; channel < tile.channels; channel += kLanes) {
@@ -183,8 +174,50 @@ bool transform_tile(const TileTransform& tile) {
   return hn::AllTrue(kTag, hn::IsFinite(total));
 }
 
-constexpr WinogradKernels kTable = {{transform_patch<1>, transform_patch<2>, transform_patch<4>},
-                                    {transform_tile<1>, transform_tile<2>, transform_tile<4>}};
+template <int Lines>
+void mix_lines(const Mix& mix) {
+  const auto [first, lines, length, outputs, weights] = mix;
+  for (float* at = first; at < first + length; at += kLanes) {
+    Vec in[Lines];
+    CONROD_UNROLL
+    for (int line = 0; line < Lines; ++line) in[line] = load(at + line * lines.step);
+    CONROD_UNROLL
+    for (int output = 0; output < Lines; ++output) {
+      if (output == outputs) break;
+      Vec sum = in[0] * splat(weights[output * Lines]);
+      CONROD_UNROLL
+      for (int line = 1; line < Lines; ++line) {
+        sum = hn::MulAdd(in[line], splat(weights[output * Lines + line]), sum);
+      }
+      store(sum, at + output * lines.step);
+    }
+  }
+}
+
+/// For 6 lines or more.
+void mix(const Mix& mix) {
+  std::array{mix_lines<6>, mix_lines<7>, mix_lines<kMostPoints>}[mix.lines.count - 6](mix);
+}
+
+bool drain_rows(const float* sums, Span rows, int64_t columns, const Sink& to) {
+  const Sink sink = to;
+  Vec total = zero();
+  for (int64_t row = 0; row < rows.count; ++row, sums += rows.step) {
+    Vec part = zero();
+    for_vectors(columns, [&](int64_t column, int64_t lanes) HWY_ATTR {
+      const Vec sum = load(sums + column, lanes);
+      part += sum;
+      drain(sum, sink, row, column, lanes);
+    });
+    total += part;
+  }
+  return hn::AllTrue(kTag, hn::IsFinite(total));
+}
+
+constexpr WinogradKernels kTable = {{transform_patch<2>, transform_patch<4>},
+                                    {transform_tile<2>, transform_tile<4>},
+                                    mix,
+                                    drain_rows};
 
 }  // namespace
 }  // namespace conrod::cpu::simd::HWY_NAMESPACE

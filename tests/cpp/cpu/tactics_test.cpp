@@ -73,9 +73,8 @@ TEST(CpuTactics, ConvolutionWithLongSums) {
 }
 
 TEST(CpuTactics, Winograd) {
-  const std::vector<std::string> names = {"winograd 1x2x2", "winograd 1x4x4", "winograd 2x1x1",
-                                          "winograd 4x1x1", "winograd 2x2x2", "winograd 2x4x4",
-                                          "winograd 4x2x2", "winograd 4x4x4"};
+  const std::vector<std::string> names = {"winograd 1x2x2", "winograd 1x4x4", "winograd 2x2x2",
+                                          "winograd 2x4x4", "winograd 4x2x2", "winograd 4x4x4"};
   check_groups(60, Layout::ChannelsLast, names, [](RandomGroup& group) {
     auto window = ir::Window::plain(group.pick<Shape>({{3, 3}, {1, 3, 3}, {3, 1, 1}, {3, 3, 3}}));
     for (int axis = 0; axis < window.rank(); ++axis) {
@@ -86,6 +85,21 @@ TEST(CpuTactics, Winograd) {
     add_conv(group, window,
              {channels, group.between(8, channels > 20 ? 20 : 90), 1, window.rank() == 2 ? 30 : 7},
              Layout::ChannelsLast, true);
+  });
+}
+
+TEST(CpuTactics, WinogradOnLongWindows) {
+  const std::vector<std::string> names = {"winograd 1x4x1", "winograd 4x1x1", "winograd 4x4x1"};
+  check_groups(60, Layout::ChannelsLast, names, [](RandomGroup& group) {
+    const int rank = group.pick({2, 3, 3});
+    ir::Window window = random_window(group, rank);
+    for (int axis = 0; axis + 1 < rank; ++axis) {
+      if (group.one_in(4)) continue;
+      window.dilation[axis] = 1;
+      window.size[axis] = group.between(2 * window.stride[axis] + 1, 4 * window.stride[axis] + 1);
+    }
+    add_conv(group, window, {group.between(1, 4), group.between(8, 80), 1, rank == 2 ? 50 : 7},
+             group.pick({Layout::Any, Layout::ChannelsLast}), true);
   });
 }
 

@@ -1,0 +1,80 @@
+#include "cpu/stage.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "cpu/loops.h"
+
+namespace conrod::cpu {
+
+Stage::Stage(const Geometry& geometry, const Box& largest, bool planar, bool pads_depth)
+    : geometry_(geometry),
+      largest_(largest),
+      planar_(planar),
+      pads_depth_(pads_depth),
+      size_(planar ? 1 : geometry.channels) {
+  for (int axis = kWidth; axis >= kBatch; --axis) {
+    const Slide& slide = geometry.axes[axis];
+    const int64_t count = largest.size[axis];
+    by_tap_[axis] = axis != kWidth && count * slide.size < slide.span(count);
+    steps_[axis] = by_tap_[axis] ? Steps{size_, size_ * count}
+                                 : Steps{size_ * slide.stride, size_ * slide.dilation};
+    pitches_[axis] = size_;
+    size_ = checked_mul(size_, extent(axis, count));
+    if (axis == kWidth) size_ = round_up(size_, simd::kMaxLanes);
+    if (planar && axis == kHeight) channel_step_ = std::exchange(size_, size_ * geometry.channels);
+  }
+}
+
+void Stage::fill(const float* input, const Box& box, float* stage) const {
+  for (int64_t n = 0; n < box.size[kBatch]; ++n) {
+    const float* image = input + (box.first[kBatch] + n) * geometry_.axes[kBatch].step;
+    for (int64_t d = 0; d < extent(kDepth, box.size[kDepth]); ++d) {
+      const auto frame = source(kDepth, box, d);
+      if (!frame && !pads_depth_) continue;
+      for (int64_t h = 0; h < extent(kHeight, box.size[kHeight]); ++h) {
+        const auto line = source(kHeight, box, h);
+        fill_line(frame && line ? image + *frame + *line : nullptr, box,
+                  stage + n * pitches_[kBatch] + d * pitches_[kDepth] + h * pitches_[kHeight]);
+      }
+    }
+  }
+}
+
+int64_t Stage::extent(int axis, int64_t count) const {
+  const Slide& slide = geometry_.axes[axis];
+  return by_tap_[axis] ? largest_.size[axis] * slide.size : slide.span(count);
+}
+
+std::optional<int64_t> Stage::source(int axis, const Box& box, int64_t at) const {
+  const Slide& slide = geometry_.axes[axis];
+  const int64_t count = largest_.size[axis];
+  if (by_tap_[axis]) at = at % count * slide.stride + at / count * slide.dilation;
+  at += slide.origin(box.first[axis]);
+  return at >= 0 && at < slide.in ? std::optional(at * slide.step) : std::nullopt;
+}
+
+void Stage::fill_line(const float* line, const Box& box, float* to) const {
+  const Slide& slide = geometry_.axes[kWidth];
+  const int64_t origin = slide.origin(box.first[kWidth]);
+  const int64_t width = slide.span(box.size[kWidth]);
+  const int64_t begin = std::clamp<int64_t>(-origin, 0, width);
+  const int64_t end = line == nullptr ? begin : std::clamp(slide.in - origin, begin, width);
+  const int64_t pitch = pitches_[kWidth];
+  for (int64_t plane = 0; plane < (planar_ ? geometry_.channels : 1); ++plane) {
+    float* start = to + plane * channel_step_;
+    std::fill(start, start + begin * pitch, 0.F);
+    std::fill(start + end * pitch, start + pitches_[kHeight], 0.F);
+  }
+  if (begin == end) return;
+  const float* from = line + (origin + begin) * slide.step;
+  if (planar_) {
+    copy_matrix(sizeof(float), {from, geometry_.channel_step, slide.step},
+                {to + begin, channel_step_, 1}, geometry_.channels, end - begin);
+  } else {
+    copy_matrix(sizeof(float), {from, slide.step, 1}, {to + begin * pitch, pitch, 1}, end - begin,
+                geometry_.channels);
+  }
+}
+
+}  // namespace conrod::cpu
