@@ -36,10 +36,46 @@ void copy_run(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t 
   }
 }
 
+/// Transposes 4 x 4 elements of four bytes in registers.
+void transpose_square(const Cell<4>* from, int64_t from_step, Cell<4>* to, int64_t to_step) {
+  using Row [[gnu::vector_size(16)]] = uint32_t;
+  const auto load = [&](int row) {
+    Row values;
+    std::memcpy(&values, from + row * from_step, sizeof(Row));
+    return values;
+  };
+  const auto store = [&](int row, Row values) {
+    std::memcpy(to[row * to_step].data(), &values, sizeof(Row));
+  };
+  const auto low = [](Row a, Row b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
+  const auto high = [](Row a, Row b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
+  store(0, low(low(load(0), load(2)), low(load(1), load(3))));
+  store(1, high(low(load(0), load(2)), low(load(1), load(3))));
+  store(2, low(high(load(0), load(2)), high(load(1), load(3))));
+  store(3, high(high(load(0), load(2)), high(load(1), load(3))));
+}
+
+/// The source's elements are adjacent along `side`.
+template <class T>
+void copy_tile(const T* from, T* to, const Rows::Axis& side, const Rows::Axis& down) {
+  int64_t i = 0;
+  if constexpr (std::is_same_v<T, Cell<4>>) {
+    for (; down.strides[1] == 1 && down.size % 4 == 0 && i + 4 <= side.size; i += 4) {
+      for (int64_t j = 0; j < down.size; j += 4) {
+        transpose_square(from + j * down.strides[0] + i, down.strides[0],
+                         to + i * side.strides[1] + j, side.strides[1]);
+      }
+    }
+  }
+  for (; i < side.size; ++i) {
+    copy_run(from + i, down.strides[0], to + i * side.strides[1], down.strides[1], down.size);
+  }
+}
+
 /// Copies square tiles of the last axis and the axis `across`, so that both sides stay in cache.
 template <class T>
 void copy_tiles(std::vector<Rows::Axis> axes, int64_t across, const T* from, T* to) {
-  constexpr int64_t kTile = 32;
+  constexpr int64_t kTile = 64;
   const Rows::Axis down = axes.back();
   const Rows::Axis side = axes[across];
   axes.pop_back();
@@ -48,11 +84,8 @@ void copy_tiles(std::vector<Rows::Axis> axes, int64_t across, const T* from, T* 
                   {side.strides[0] * kTile, side.strides[1] * kTile, kTile}};
   const auto copy_strip = [&](const T* source, T* target, int64_t width) {
     for (int64_t at = 0; at < down.size; at += kTile) {
-      for (int64_t i = 0; i < width; ++i) {
-        copy_run(source + at * down.strides[0] + i * side.strides[0], down.strides[0],
-                 target + at * down.strides[1] + i * side.strides[1], down.strides[1],
-                 std::min(kTile, down.size - at));
-      }
+      copy_tile(source + at * down.strides[0], target + at * down.strides[1], {width, side.strides},
+                {std::min(kTile, down.size - at), down.strides});
     }
   };
   const Rows strips(std::move(axes));

@@ -26,6 +26,20 @@ void each(const void* from, void* to, int64_t count) {
   each<From, To>(from, to, count, [](From x) { return x; });
 }
 
+#if defined(__x86_64__)
+[[gnu::target("avx2"), gnu::flatten]] void halve_with_avx2(const float* from, void* to,
+                                                           int64_t count) {
+  each<float, uint16_t>(from, to, count, [](float x) { return to_float16(x); });
+}
+#endif
+
+void halve(const float* from, void* to, int64_t count) {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2")) return halve_with_avx2(from, to, count);
+#endif
+  each<float, uint16_t>(from, to, count, [](float x) { return to_float16(x); });
+}
+
 void widen_signed_bits(int bits, const void* from, void* to, int64_t count) {
   const int sign = 1 << (bits - 1);
   each<uint8_t, int64_t>(from, to, count, [=](int x) { return ((x % (2 * sign)) ^ sign) - sign; });
@@ -74,9 +88,7 @@ void narrow_from(const T* from, DType dtype, void* to, int64_t count) {
       return each<T, uint16_t>(from, to, count,
                                [](T x) { return to_bfloat16(static_cast<float>(x)); });
     case DType::Float16:
-      if constexpr (std::is_same_v<T, float>) {
-        return each<T, uint16_t>(from, to, count, [](T x) { return to_float16(x); });
-      }
+      if constexpr (std::is_same_v<T, float>) return halve(from, to, count);
       return each<T, uint16_t>(from, to, count, encode);
     default: break;
   }

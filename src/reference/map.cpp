@@ -190,6 +190,16 @@ void apply_rows(Fn fn, const Rows& rows, const Tensors& operands, const Tensor& 
   });
 }
 
+Rows rows_of(const Shape& shape, const Tensor& a, const Tensor& b) {
+  const int64_t count = element_count(shape);
+  const auto is_plain = [&](const Tensor& x) { return x.count() == count || x.count() == 1; };
+  if (is_plain(a) && is_plain(b)) {
+    return Rows({Rows::Axis{count, {a.count() > 1, b.count() > 1}}});
+  }
+  return {shape,
+          {broadcast_strides(a.shape(), shape.size()), broadcast_strides(b.shape(), shape.size())}};
+}
+
 Tensor equal_strings(const Tensors& operands, const Shape& shape) {
   const Tensor a = broadcast(operands[0], shape);
   const Tensor b = broadcast(operands[1], shape);
@@ -221,8 +231,7 @@ Tensor map(const ir::op::Map& op, const Tensors& operands) {
     return convert(map(op, {convert(operands[0], DType::Float64)}), dtype);
   }
 
-  const Rows rows(shape, {broadcast_strides(operands.front().shape(), shape.size()),
-                          broadcast_strides(operands.back().shape(), shape.size())});
+  const Rows rows = rows_of(shape, operands.front(), operands.back());
   Tensor result(ir::gives_bool(op.fn) ? DType::Bool : dtype, std::move(shape));
   with_wide_type(dtype, [&]<class T>(T) { apply_rows<T>(op.fn, rows, operands, result); });
   return result;

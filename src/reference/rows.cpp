@@ -68,6 +68,7 @@ Rows::Rows(std::vector<Axis> axes) : axes_(std::move(axes)) {
 Rows::Rows(const Shape& shape, const std::vector<Shape>& strides) : Rows(axes_of(shape, strides)) {}
 
 void Rows::for_each(Visitor visitor, int64_t grain) const {
+  if (axes_.size() == 1 && count_ > 0 && count_ <= grain) return visitor(0, {}, count_);
   ThreadPool::shared().for_ranges(count_, grain,
                                   [&](int64_t begin, int64_t end) { walk(begin, end, visitor); });
 }

@@ -44,7 +44,7 @@ TEST_F(Reference, NarrowFloatsOverflowAsTheirFormatsSay) {
 }
 
 TEST_F(Reference, CopiesBetweenAnyTwoLayouts) {
-  const Shape shape = {37, 2, 70};
+  const Shape shape = {68, 2, 70};
   const Tensor from = random(shape);
   Shape order = {0, 1, 2};
   do {
