@@ -45,7 +45,7 @@ std::optional<Progression> progression(Value value, int depth = 8) {
   }
   if (depth == 0 || (!value.node->op.is_view() && !is_map(value, Fn::Add))) return std::nullopt;
 
-  const std::optional<Progression> inner = progression(input_of(value), depth - 1);
+  std::optional<Progression> inner = progression(input_of(value), depth - 1);
   if (!inner || value.from<op::Reshape>() != nullptr) return inner;
   if (is_map(value, Fn::Add)) {
     const std::optional<Dim> shift = single_size(input_of(value, 1));
@@ -65,7 +65,7 @@ std::optional<Progression> progression(Value value, int depth = 8) {
 Value select(Rewriter& b, Value x, int axis, Value indices) {
   const std::optional<Progression> line = progression(indices);
   if (!line) return {};
-  const Dim size = x.dim(axis);
+  const Dim& size = x.dim(axis);
   const Dim all = ir::product(indices.shape());
   const Dim count = line->step == 0 ? 1 : all;
   const Dim last = line->start + (count - 1) * line->step;

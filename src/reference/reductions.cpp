@@ -58,13 +58,11 @@ template <class T>
 T reduce_line(Kind kind, std::span<const T> line, T extreme) {
   if (kind == Kind::Min) return std::accumulate(line.begin(), line.end(), extreme, smaller<T>);
   if (kind == Kind::Max) return std::accumulate(line.begin(), line.end(), extreme, larger<T>);
-  if (kind == Kind::Product) {
-    return std::accumulate(line.begin(), line.end(), Total<T>{1}, std::multiplies<Total<T>>());
-  }
-  const Total<T> sum = std::accumulate(line.begin(), line.end(), Total<T>{0});
-  if (kind == Kind::Sum) return sum;
-  if constexpr (std::is_integral_v<T>) return line.empty() ? 0 : T(sum) / T(line.size());
-  return sum / line.size();
+  Total<T> total = kind == Kind::Product ? 1 : 0;
+  for (const T x : line) total = kind == Kind::Product ? total * x : total + x;
+  if (kind != Kind::Mean) return total;
+  if constexpr (std::is_integral_v<T>) return line.empty() ? 0 : T(total) / T(line.size());
+  return total / line.size();
 }
 
 /// The order of sorting, in which NaN lies above every number.

@@ -13,6 +13,7 @@
 
 namespace conrod {
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): tests must repeat
 class GraphFixture : public testing::Test {
  protected:
   using Dim = ir::Dim;
@@ -68,7 +69,7 @@ class GraphFixture : public testing::Test {
   const Dim n = Dim::symbol("n");
 
  private:
-  std::mt19937 random_;  // NOLINT(cert-msc32-c,cert-msc51-cpp): tests repeat
+  std::mt19937 random_;
 };
 
 }  // namespace conrod
