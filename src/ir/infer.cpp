@@ -119,8 +119,8 @@ class Rules {
     takes(2);
     integers(1);
     const Dims& x = in_[0].shape;
-    return shaped(range(x, 0, axis_of(op.axis)) + in_[1].shape +
-                  range(x, op.axis + 1, std::ssize(x)));
+    const int axis = axis_of(op.axis);
+    return shaped(range(x, 0, axis) + in_[1].shape + range(x, axis + 1, std::ssize(x)));
   }
 
   Types operator()(const op::GatherElements& op) {
