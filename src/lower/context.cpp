@@ -153,7 +153,7 @@ void Context::refuse(const Step& step, const std::string& inputs) {
 void Context::survey(const Step& step, const std::string& inputs) {
   if (const onnx::Function* function = function_of(*step.node)) {
     survey_all(function->nodes, function->outputs);
-  } else if (find_lowering(*step.node) == nullptr) {
+  } else if (find_operator(*step.node) == nullptr) {
     refuse(step, inputs);
   }
   for (const onnx::Graph* graph : subgraphs(*step.node)) {

@@ -40,6 +40,11 @@ Expr Expr::apply(const ir::Op& op, const Exprs& others) const {
 Expr Expr::like(double number) const { return scalar(*builder, number, dtype()); }
 Expr Expr::like(const Dim& value) const { return cast(size(*builder, value), dtype()); }
 
+const Dim& Expr::dim(int axis) const {
+  CONROD_CHECK(axis >= -rank() && axis < rank(), "{} has too few axes", type());
+  return ir::Value::dim(axis);
+}
+
 ir::Values values_of(const Exprs& exprs) { return {exprs.begin(), exprs.end()}; }
 
 Exprs add(ir::Builder& builder, const ir::Op& op, const Exprs& inputs, const Dims& defines) {

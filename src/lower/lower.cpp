@@ -56,16 +56,24 @@ std::vector<onnx::ValueInfo> real_inputs(const onnx::Graph& graph) {
   return inputs;
 }
 
+bool contradicts(const onnx::Type& declared, const ir::Type& actual) {
+  if (!actual.is_tensor()) return false;
+  if (declared.dtype.value_or(actual.dtype) != actual.dtype) return true;
+  // Editors write an empty shape for an unknown one.
+  if (!declared.shape || declared.shape->empty()) return false;
+  return !std::ranges::equal(*declared.shape, actual.shape,
+                             [](const onnx::Dimension& a, const Dim& b) {
+                               return !a.size || !b.is_constant() || b == *a.size;
+                             });
+}
+
 /// Declared types never steer the lowering, since edits leave them stale.
 void compare_outputs(Context& context, const ir::Graph& graph) {
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     const onnx::ValueInfo& declared = context.model()->graph.outputs[i];
-    const ir::Type& actual = graph.outputs[i].type();
-    if (!actual.is_tensor()) continue;
-    if (declared.type.dtype.value_or(actual.dtype) != actual.dtype) {
-      context.tolerate(fmt::format("the output {} is declared {} but is {}",
-                                   in_quotes(declared.name), declared.type, actual));
-    }
+    if (!contradicts(declared.type, graph.outputs[i].type())) continue;
+    context.tolerate(fmt::format("the output {} is declared {} but is {}", in_quotes(declared.name),
+                                 declared.type, graph.outputs[i].type()));
   }
 }
 

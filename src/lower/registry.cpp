@@ -39,11 +39,11 @@ const std::vector<Family>& families() {
   return all;
 }
 
-Lowering find_lowering(const onnx::Node& node) {
+const Operator* find_operator(const onnx::Node& node) {
   static const auto by_name = [] {
-    std::unordered_map<std::string_view, Lowering> table;
+    std::unordered_map<std::string_view, const Operator*> table;
     for (const Family& family : families()) {
-      for (const Operator& row : family.operators) table.emplace(row.name, row.lowering);
+      for (const Operator& row : family.operators) table.emplace(row.name, &row);
     }
     return table;
   }();

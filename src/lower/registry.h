@@ -18,6 +18,8 @@ struct Operator {
   Lowering lowering;
   /// What docs/operators.md should say of it, if anything.
   std::string_view remark = {};
+
+  bool is_plugin() const { return name.starts_with("*::"); }
 };
 using Operators = std::vector<Operator>;
 
@@ -30,7 +32,7 @@ constexpr int64_t kNewestOpset = 29;
 
 const std::vector<Family>& families();
 /// Null if there is no such operator.
-Lowering find_lowering(const onnx::Node& node);
+const Operator* find_operator(const onnx::Node& node);
 /// The node's operator as `Operator::name` spells it.
 std::string operator_name(const onnx::Node& node);
 

@@ -85,6 +85,8 @@ void Scope::visit(const Step& step) {
   } catch (const Unsupported&) {
     return set_aside(step, lost_);
   } catch (const NodeError& error) {
+    // Of calls within calls, the outermost is the one that the user can find.
+    if (frame_->depth > 0) throw;
     throw NodeError(fmt::format("{}\n  (inside {})", error.what(), *step.source));
   } catch (const Error& error) {
     if (context_.has_refusals()) return set_aside(step, lost_);
@@ -96,22 +98,33 @@ void Scope::visit(const Step& step) {
 
 void Scope::lower(const Step& step) {
   const onnx::Node& node = *step.node;
-  const onnx::Function* function = context_.function_of(node);
-  const Lowering lowering = find_lowering(node);
-  if (function == nullptr && lowering == nullptr) {
+  builder_.set_origins(frame_->origins.empty() ? ir::Origins{step.source} : frame_->origins);
+  const Exprs outputs = outputs_of(step);
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    const std::string& name = node.outputs[i];
+    if (name.empty()) continue;
+    CONROD_CHECK(i < outputs.size() && outputs[i], "the operator has no output {}", i + 1);
+    CONROD_CHECK(values_.emplace(name, outputs[i]).second,
+                 "its output {} is also an input or an initializer\n  remove one of the two",
+                 in_quotes(name));
+  }
+}
+
+Exprs Scope::outputs_of(const Step& step) {
+  const onnx::Node& node = *step.node;
+  if (const onnx::Function* function = context_.function_of(node)) {
+    return call_function(step, *function, lookup(node.inputs));
+  }
+  const Operator* row = find_operator(node);
+  if (row == nullptr) {
     context_.refuse(step, describe_inputs(node));
     throw Unsupported();
   }
-  builder_.set_origins(frame_->origins.empty() ? ir::Origins{step.source} : frame_->origins);
-  const Exprs inputs = lookup(node.inputs);
-  Call call(*this, node, inputs);
-  const Exprs outputs =
-      function != nullptr ? call_function(step, *function, inputs) : lowering(call);
-  for (int i = 0; i < call.output_count(); ++i) {
-    if (!call.wants(i)) continue;
-    CONROD_CHECK(i < std::ssize(outputs) && outputs[i], "the operator has no output {}", i + 1);
-    bind(node.outputs[i], outputs[i]);
+  if (row->is_plugin() && node.domain.empty()) {
+    context_.tolerate(fmt::format("the plugin {} is in the default domain", node.op_type));
   }
+  Call call(*this, node, lookup(node.inputs));
+  return row->lowering(call);
 }
 
 Exprs Scope::call_function(const Step& step, const onnx::Function& function,

@@ -61,6 +61,7 @@ class Scope {
  private:
   void visit(const Step& step);
   void lower(const Step& step);
+  Exprs outputs_of(const Step& step);
   Exprs call_function(const Step& step, const onnx::Function& function, const Exprs& inputs) const;
   void set_aside(const Step& step, std::unordered_set<std::string>& outputs);
   std::string describe_inputs(const onnx::Node& node) const;

@@ -102,7 +102,8 @@ Exprs sampled_span(const Pyramid& pyramid, Expr low, Expr high, const Dim& lengt
   const Expr step = maximum((high - low) * extent, 1e-4) /
                     (pyramid.transform < 0 ? std::max(bins - 1, 1.0) : bins);
   const Expr samples = pyramid.ratio > 0 ? step.like(Dim(pyramid.ratio)) : map(Fn::Ceil, step);
-  Expr start = low * extent + (pyramid.transform == 2 ? 0 : 0.5);
+  // It also gives 0 beyond the map, where the plugin reads the last element.
+  Expr start = minimum(low * extent, low.like(length) - 0.5) + (pyramid.transform == 2 ? 0 : 0.5);
   if (pyramid.transform <= 0) start = start - step / samples * 0.5;
   return {start, start + step * bins};
 }

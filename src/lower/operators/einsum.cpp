@@ -70,7 +70,8 @@ Term sum_all_but(const Term& term, const std::string& needed) {
 Term stretch(const Term& term, const Term& other, const std::string& labels) {
   Dims shape = term.value.shape();
   for (const char label : labels) {
-    if (shape[term.axis(label)] == 1) shape[term.axis(label)] = other.value.dim(other.axis(label));
+    Dim& length = shape[term.axis(label)];
+    length = broadcast(length, other.value.dim(other.axis(label)));
   }
   return {broadcast_to(term.value, shape), term.labels};
 }

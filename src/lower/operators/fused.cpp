@@ -65,9 +65,9 @@ Exprs embed_layer_norm(Call& call) {
 Exprs rotary_embedding(Call& call) {
   call.refuse_attribute("is_packed_batching");
   const Expr input = call.input(0);
-  const Dim table_width = dims_of(call.input(2), 1, 2)[0];
+  const Dim table_width = call.input(2).dim(1);
   const Dim heads = call.integer("num_heads", 0) > 0 ? call.positive("num_heads")
-                                                     : dims_of(input, 2, 3)[0] / (table_width * 2);
+                                                     : input.dim(2) / (table_width * 2);
   const Expr x = split_heads(input, heads);
   // A single position is that of the first token.
   const Expr ids = cast(call.input(1), DType::Int64);
@@ -140,7 +140,7 @@ Exprs separate_inputs(Call& call) {
 Exprs multi_head_attention(Call& call) {
   call.refuse_input(8, "a shared cache");
   Exprs parts = separate_inputs(call);
-  const Dim width = dims_of(parts[0], 2, 3)[0];
+  const Dim width = parts[0].dim(2);
   for (int i = 0; i < 3; ++i) {
     Expr& part = parts[i];
     if (call.has(3) && part.rank() == 3)

@@ -59,7 +59,7 @@ Exprs instance_norm_node(Call& call) {
 Exprs group_norm(Call& call) {
   const Expr x = call.input(0);
   const int64_t groups = call.positive("num_groups");
-  const Expr grouped = replace_axes(x, 1, 2, {groups, dims_of(x, 1, 2)[0] / groups});
+  const Expr grouped = replace_axes(x, 1, 2, {groups, x.dim(1) / groups});
   const Expr y =
       grouped.apply(op::Norm{axis_range(2, grouped.rank()), call.real("epsilon", 1e-5F)});
   // Opset 18 had a scale and a bias for each group.

@@ -154,10 +154,11 @@ Detections detect(Call& call, const Efficient& settings) {
   const Expr scores = class_scores(call, std::nullopt);
   const Expr classes = size(call.builder(), scores.dim(2));
   const Expr given = call.input(0).rank() == 3 ? unsqueeze(call.input(0), 2) : call.input(0);
-  const bool shared = dims_of(given, 2, 3)[0] == 1;
-  const Expr boxes = corners_of(
-      fitted(given, joined(dims_of(scores, 0, 2), {shared ? 1 : scores.dim(2), 4}), "boxes"),
-      call.has(2) ? unsqueeze(call.input(2), 2) : Expr(), settings.centred);
+  const Dim locations = given.dim(2);
+  const Dim expected = locations == 1 || !locations.is_constant() ? locations : scores.dim(2);
+  const Expr boxes =
+      corners_of(fitted(given, joined(dims_of(scores, 0, 2), {expected, 4}), "boxes"),
+                 call.has(2) ? unsqueeze(call.input(2), 2) : Expr(), settings.centred);
 
   double least = call.real("score_threshold", 0.5);
   if (settings.logits) least = least > 0 ? std::log(least / (1 - least)) : -32768;
@@ -165,8 +166,9 @@ Detections detect(Call& call, const Efficient& settings) {
                         ~equal(positions(scores, 2), classes.like(Dim(settings.background)));
   const Ranked ranked = best(merge_axes(scores, 1, 3), merge_axes(eligible, 1, 3),
                              min(kMostCandidates, scores.dim(1) * scores.dim(2)));
-  const Expr candidates =
-      boxes_at(merge_axes(boxes, 1, 3), shared ? ranked.sources / classes : ranked.sources);
+  const Expr per_pair = broadcast_to(boxes, joined(scores.shape(), {4}));
+  const Expr candidates = locations == 1 ? boxes_at(squeeze(boxes, 2), ranked.sources / classes)
+                                         : boxes_at(merge_axes(per_pair, 1, 3), ranked.sources);
   Expr members = unsqueeze(ranked.is_real(), 1);
   if (!settings.across_classes) {
     members = members &

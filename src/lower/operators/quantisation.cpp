@@ -36,10 +36,12 @@ Expr over_blocks(Expr values, int axis, int64_t block, const Dim& length) {
   return slice(repeat_elements(values, repeats), axis, 0, length);
 }
 
-/// Input `i`, which is for the whole of `x`, for each place along an axis, or for each block.
+/// The scale, input 1, or the zero point. It is for the whole of `x`, for each place along an axis,
+/// or for each block.
 Expr parameter(Call& call, int i, Expr x) {
-  const Expr values = call.optional(i);
-  if (!values || values.count() == 1) return values ? reshape(values, {}) : values;
+  const Expr values = i == 1 ? call.input(i) : call.optional(i);
+  if (!values) return values;
+  if (values.count() == 1 || call.integer("axis", 1) >= x.rank()) return reshape(values, {});
   const int axis = call.axis(x.rank(), 1);
   if (call.integer("block_size", 0) == 0) return along(values, axis, x.rank());
   return over_blocks(values, axis, call.positive("block_size"), x.dim(axis));

@@ -181,41 +181,42 @@ Exprs rnn(Call& call) { return recur(call, {1, 1, {"Tanh"}, plain_step}); }
 Exprs gru(Call& call) { return recur(call, {3, 1, {"Sigmoid", "Tanh"}, gru_step}); }
 Exprs lstm(Call& call) { return recur(call, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step}); }
 
+/// Input `i` as [T, B, heads, 1, width]. Fewer heads than `least` are repeated.
+Expr head_rows(Call& call, int i, int64_t heads, int64_t least) {
+  const Expr x = move_axis(split_heads(widen(call.input(i)), heads), 2, 0);
+  return unsqueeze(repeat_elements(x, {1, 1, std::max<int64_t>(least / heads, 1), 1}), 3);
+}
+
+/// It captures the queries, keys and values, and the decays and rates where there are any.
+TripResults linear_attention_step(const Trip& trip, bool keep_states) {
+  const auto now = [&](int i) { return trip.item(trip.captured[i]); };
+  Expr state = trip.carried[0];
+  if (trip.captured[3]) state = state * map(Fn::Exp, transpose_matrix(now(3)));
+  const Expr update = trip.captured[4] ? now(4) * (now(2) - matmul(now(1), state)) : now(2);
+  state = state + transpose_matrix(now(1)) * update;
+  TripResults results{{}, {state}, {matmul(now(0), state)}};
+  if (keep_states) results.stacked.push_back(state);
+  return results;
+}
+
 Exprs linear_attention(Call& call) {
   const int64_t key_heads = call.positive("kv_num_heads");
   const int64_t query_heads = call.positive("q_num_heads");
-  const int64_t heads =
-      call.integer("v_num_heads", 0) != 0 ? call.positive("v_num_heads") : key_heads;
-  // Each is [T, B, heads, 1, width].
-  const auto steps = [&](int i, const Dim& count) {
-    if (!call.has(i)) return Expr();
-    const Expr x = move_axis(split_heads(widen(call.input(i)), count), 2, 0);
-    return unsqueeze(count == 1 || !proves_at_most(count, heads)
-                         ? x
-                         : repeat_elements(x, {1, 1, heads / count, 1}),
-                     3);
-  };
-  const Expr keys = steps(1, key_heads);
-  const Expr values = steps(2, heads);
-  Expr queries = steps(0, query_heads);
-  if (query_heads > heads) queries = replace_axes(queries, 2, 4, {heads, query_heads / heads});
-  const Expr start =
-      call.has(3) ? widen(call.input(3))
-                  : broadcast_to(keys.like(0), {keys.dim(1), heads, keys.dim(4), values.dim(4)});
-  const auto run_trip = [&](const Trip& trip) {
-    const auto now = [&](int i) { return trip.captured[i] ? trip.item(trip.captured[i]) : Expr(); };
-    Expr state =
-        now(3) ? trip.carried[0] * map(Fn::Exp, transpose_matrix(now(3))) : trip.carried[0];
-    const Expr key = broadcast_to(now(1), {state.dim(0), heads, 1, state.dim(2)});
-    const Expr update = now(4) ? now(4) * (now(2) - matmul(key, state)) : now(2);
-    state = state + transpose_matrix(key) * update;
-    TripResults results{{}, {state}, {matmul(now(0), state)}};
-    if (call.wants(2)) results.stacked.push_back(state);
-    return results;
-  };
-  const Expr rates = call.has(5) ? steps(5, call.known(call.input(5).dim(-1))) : Expr();
-  const Exprs results = repeat(call.builder(), size(call.builder(), keys.dim(0)), {}, {start},
-                               {queries, keys, values, steps(4, heads), rates}, run_trip);
+  const int64_t heads = call.flag("v_num_heads") ? call.positive("v_num_heads") : key_heads;
+  const int rule = call.choice("update_rule", {"gated_delta", "gated", "delta", "linear"});
+  const Expr queries = replace_axes(head_rows(call, 0, query_heads, heads), 2, 4,
+                                    {heads, std::max<int64_t>(query_heads / heads, 1)});
+  const Expr keys = head_rows(call, 1, key_heads, heads);
+  const Expr values = head_rows(call, 2, heads, heads);
+  const Expr decays = rule < 2 ? head_rows(call, 4, heads, heads) : Expr();
+  const Expr rates = rule % 2 == 0 ? replace_axes(widen(call.input(5)), 3, 3, {1, 1}) : Expr();
+  const Dims shape = {keys.dim(1), heads, keys.dim(4), values.dim(4)};
+  const Expr start = broadcast_to(call.has(3) ? widen(call.input(3)) : keys.like(0), shape);
+  const Exprs results =
+      repeat(call.builder(), size(call.builder(), keys.dim(0)), {}, {start},
+             {queries, keys, values, decays, rates ? move_axis(rates, 1, 0) : rates},
+             [&](const Trip& trip) { return linear_attention_step(trip, call.wants(2)); });
+
   const float given = call.real("scale", 0);
   const double scale = given != 0 ? given : 1 / std::sqrt(call.known(keys.dim(4)));
   const DType dtype = call.input(0).dtype();

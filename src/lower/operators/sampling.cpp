@@ -46,11 +46,7 @@ Exprs grid_sample(Call& call) {
   for (int i = 0; i < rank; ++i) {
     const Expr length = grid.like(x.dim(2 + i));
     const Expr unit = pick(points, 3, rank - 1 - i) + 1;
-    Expr at = corners ? unit * 0.5 * (length - 1) : (unit * length - 1) * 0.5;
-    if (filter == Filter::Cubic && beyond == Beyond::Edge) {
-      const Expr inside = clamp(at, 0, length - 1);
-      at = where(greater(map(Fn::Abs, at - inside), corners ? 0 : 0.5), inside, at);
-    }
+    const Expr at = corners ? unit * 0.5 * (length - 1) : (unit * length - 1) * 0.5;
     axes.push_back({at, size(call.builder(), x.dim(2 + i))});
   }
   const Expr flat = merge_axes(filter == Filter::Nearest ? x : widen(x), 2, x.rank());

@@ -70,7 +70,7 @@ Complex transform(const Complex& x, const Dim& bins, double sign) {
 /// Takes the last axis, of 1 or 2, as the parts of a number.
 Complex parts_of(Call& call, Expr x) {
   const int last = x.rank() - 1;
-  const int64_t count = call.known(dims_of(x, last, last + 1)[0]);
+  const int64_t count = call.known(x.dim(last));
   CONROD_CHECK(count == 1 || count == 2, "the last axis has {} elements, not 1 or 2", count);
   return {pick(widen(x), last, 0), count == 2 ? pick(widen(x), last, 1) : Expr()};
 }
