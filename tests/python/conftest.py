@@ -5,6 +5,7 @@ import onnx.parser
 import pytest
 
 import conrod
+import oracle
 
 
 @functools.cache
@@ -49,3 +50,8 @@ def scratch(tmp_path, monkeypatch):
     """An empty working directory."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def _same_random_numbers():
+    oracle.reseed()

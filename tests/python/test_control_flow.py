@@ -1,0 +1,157 @@
+"""Branches, loops, functions, sequences, and what only a run can tell."""
+
+import numpy as np
+import pytest
+
+import conrod
+from oracle import assert_same, check, ints, normal, parse
+
+YES, NO = np.array(True), np.array(False)
+
+
+def test_a_dead_branch_is_never_lowered(device):
+    model = parse("""(float[n,1] x) => (float[n] y) <int64[1] one = {1}> {
+        width = Shape<start=1>(x)
+        thin = Equal(width, one)
+        y = If(thin) <
+            then_branch = a () => (float[n] s) { s = Squeeze(x, one) },
+            else_branch = b () => (float[n] t) { t = local.Missing(x) }> }""")
+    x = normal(3, 1)
+    assert_same(conrod.build(model, device=device).run({"x": x})["y"], x[:, 0])
+
+
+def test_a_branch_that_cannot_run_fails_only_when_entered(device):
+    model = parse("""(bool c, float[2,3] x) => (float[2,3] y) {
+        y = If(c) <
+            then_branch = a () => (float[2,3] s) { s = Neg(x) },
+            else_branch = b () => (float[2,3] t) { [culprit] t = MatMul(x, x) }> }""")
+    engine, x = conrod.build(model, device=device), normal(2, 3)
+    assert_same(engine.run({"c": YES, "x": x})["y"], -x)
+    with pytest.raises(conrod.Error, match="'culprit'.*inner sizes"):
+        engine.run({"c": NO, "x": x})
+
+
+def test_an_error_in_a_body_names_both_nodes():
+    model = parse("""(int64 trips, float[2,3] x) => (float[2,3] y) {
+        [around] y = Loop(trips, "", x) <
+            body = b (int64 i, bool go, float[2,3] v) => (bool go, float[2,3] w) {
+                [culprit] w = MatMul(v, v) }> }""")
+    with pytest.raises(conrod.Error, match="(?s)'culprit'.*inner sizes.*inside node 'around'"):
+        conrod.build(model, device="cpu")
+
+
+NESTED = """(float[n] x, bool flip{}) => (float[n] y, float[?,n] steps) {{
+    y, steps = Loop(trips, "", x) <body = outer (int64 i, bool go, float[n] v)
+        => (bool on, float[n] w, float[n] seen) {{
+        on = Identity(go)
+        seen = Identity(v)
+        w = Loop(i, "", v) <body = inner (int64 j, bool go2, float[n] a)
+            => (bool on2, float[n] b) {{
+            on2 = Identity(go2)
+            b = If(flip) <
+                then_branch = t () => (float[n] p) {{ p = Sub(x, a) }},
+                else_branch = e () => (float[n] q) {{ q = Sin(a) }}> }}> }}> }}"""
+
+
+@pytest.mark.parametrize("trips", [1, 4, 40])
+def test_nested_loops_capture_outer_values(device, trips):
+    feeds = [{"x": normal(n), "flip": flip} for n, flip in ((3, YES), (5, NO))]
+    check(device, parse(NESTED.format(""), trips=np.array(trips)), *feeds)
+    check(
+        device,
+        parse(NESTED.format(", int64 trips")),
+        *[{**f, "trips": np.array(trips)} for f in feeds],
+    )
+
+
+def test_a_loop_with_the_largest_limit_stops_on_its_condition(device):
+    model = parse("""(int64 stop) => (int64[?] counted)
+        <int64 limit = {9223372036854775807}, bool yes = {1}> {
+        counted = Loop(limit, yes) <body = b (int64 i, bool go) => (bool on, int64 seen) {
+            on = Less(i, stop)
+            seen = Identity(i) }> }""")
+    check(device, model, *[{"stop": np.array(n)} for n in (0, 50, 3)])
+
+
+def test_loop_state_changes_rank(device):
+    model = parse("""(int64 trips, float[2] x) => (int64[?] y) <int64[1] zero = {0}> {
+        deep = Loop(trips, "", x) <body = b (int64 i, bool go, float[] v) => (bool go, float[] w) {
+            w = Unsqueeze(v, zero) }>
+        y = Shape(deep) }""")
+    engine = conrod.build(model, device=device)
+    for trips in (2, 0, 3):
+        assert_same(
+            engine.run({"trips": np.array(trips), "x": normal(2)})["y"], ints(*[1] * trips, 2)
+        )
+
+
+@pytest.mark.parametrize("length", ["3", "n"])
+def test_scan_along_any_axis_in_either_direction(device, length):
+    model = parse(f"""(float[2] s, float[2,{length}] a, float[{length},2] b)
+        => (float[2] total, float[2,?] sums) {{
+        total, sums = Scan(s, a, b) <num_scan_inputs = 2, scan_input_axes = [-1, 0],
+            scan_input_directions = [0, 1], scan_output_axes = [1], scan_output_directions = [1],
+            body = f (float[2] t, float[2] p, float[2] q) => (float[2] u, float[2] v) {{
+                product = Mul(p, q)
+                u = Add(t, product)
+                v = Neg(u) }}> }}""")
+    check(device, model, {"s": normal(2), "a": normal(2, 3), "b": normal(3, 2)})
+
+
+def test_a_sequence_is_edited_at_positions_that_are_data(device):
+    model = parse("""(float[n,2] x, int64 at) => (float[?] y, int64 left) {
+        rows = SplitToSequence<keepdims=0>(x)
+        row = SequenceAt(rows, at)
+        changed = Neg(row)
+        fewer = SequenceErase(rows, at)
+        left = SequenceLength(fewer)
+        again = SequenceInsert(fewer, changed)
+        y = ConcatFromSequence<axis=0>(again) }""")
+    check(device, model, *[{"x": normal(n, 2), "at": np.array(at)} for n, at in ((3, 1), (5, -2))])
+
+
+def test_one_engine_follows_axes_that_arrive_as_inputs(device):
+    model = parse("""(float[a,b,4] x, int64[?] axes, int64[1] again)
+        => (float[] y, float[a,b,4] z) {
+        summed = ReduceSum<keepdims=0>(x, axes)
+        squared = Mul(summed, summed)
+        y = Unsqueeze(squared, again)
+        z = Relu(x) }""")
+    cases = [(2, [0], 0), (2, [1], 0), (3, [1], -1), (2, [0, 2], 1), (2, [0], 0)]
+    feeds = [{"x": normal(n, 3, 4), "axes": ints(*axes), "again": ints(k)} for n, axes, k in cases]
+    check(device, model, *feeds)
+
+
+def test_an_input_without_a_shape_takes_any_rank(device):
+    model = parse("(float[] x) => (float[] y) { s = Squeeze(x) y = Softmax(s) }")
+    check(device, model, *[{"x": normal(*shape)} for shape in ((3,), (2, 1, 4), (1, 5))])
+
+
+FUNCTIONS = """
+    <domain: "local", opset_import: ["": 21, "local": 1]>
+    Twice <slope> (x, low) => (y) {
+        once = local.Once<alpha: float = @slope>(x, low)
+        y = local.Once(once) }
+    <domain: "local", opset_import: ["": 21]>
+    Once <alpha: float = 0.5> (x, low) => (y) {
+        leaked = LeakyRelu<alpha: float = @alpha>(x)
+        y = Clip(leaked, low) }
+    <domain: "local", opset_import: ["": 21, "local": 1]>
+    Endless (x) => (y) { y = local.Endless(x) }"""
+
+
+def test_functions_pass_on_attributes_and_missing_inputs(device):
+    text = """(float[n] x) => (float[n] y, float[n] z) <float low = {-0.1}> {
+        y = local.Twice<slope=0.25>(x, low)
+        z = local.Twice(x) }"""
+    x = normal(20)
+    got = conrod.build(parse(text, functions=FUNCTIONS), device=device).run({"x": x})
+    assert_same(got["y"], np.where(x < 0, np.maximum(x / 4, np.float32(-0.1)) / 2, x))
+    assert_same(got["z"], np.where(x < 0, x / 4, x))
+
+
+def test_a_function_that_calls_itself_is_refused():
+    model = parse("(float[n] x) => (float[n] y) { y = local.Endless(x) }", functions=FUNCTIONS)
+    with pytest.raises(conrod.Error, match="calls itself") as refusal:
+        conrod.build(model, device="cpu")
+    assert len(str(refusal.value).splitlines()) < 10
