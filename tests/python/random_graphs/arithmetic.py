@@ -132,7 +132,7 @@ def change_type(g, x):
     return cast(g, g.add("Abs", x) if dtype == "uint8" else x, dtype)
 
 
-@step(15, [dtype for dtype in ANY if dtype not in FLOAT])
+@step(15, tuple(dtype for dtype in ANY if dtype not in FLOAT))
 def to_float(g, x):
     return dataclasses.replace(
         cast(g, x, "float32"), scale=max(x.scale, 2 if "float" in x.dtype else 12)

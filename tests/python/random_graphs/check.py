@@ -23,7 +23,7 @@ def random_shape(g):
         return g.varying(low, high) if g.chance(varies) else Size(g.randint(low, high))
 
     varies = g.choice([0, 0.3, 0.7])
-    batch, channels = size(1, 3, 2 * varies), Size(g.channels())
+    batch, channels = size(int(g.chance(0.9)), 3, 2 * varies), Size(g.channels())
     kind = g.choice(["picture", "picture", "sequence", "any"])
     if kind == "picture":
         rank = g.choice([1, 2, 2, 2, 3])
@@ -42,7 +42,7 @@ def generate(seed):
     runs = [g.array([size.runs[run] for size in shape], "float32") for run in range(RUNS)]
     g.values.append(x := g.input(runs))
     outputs = []
-    for _ in range(g.randint(2, 14)):
+    for _ in range(g.randint(2, g.choice([8, 14, 14, 40]))):
         if g.chance(0.2):
             outputs.append(x)
             x = g.choice(g.values)
@@ -111,14 +111,14 @@ def compare(g, outputs, options, tuned, wide):
         widen(model.graph)
         feeds = [{name: widened(array) for name, array in feed.items()} for feed in feeds]
         expected = [list(map(widened, run)) for run in expected]
-    shapes = {name: array.shape for name, array in feeds[0].items()} if tuned else None
+    shapes = [{name: array.shape for name, array in feed.items()} for feed in feeds[:tuned]]
     try:
-        engine = conrod.build(model, shapes=shapes, **options)
+        engine = conrod.build(model, shapes=shapes or None, **options)
         # All runs come before any comparison, since a run must leave earlier results alone.
-        results = [engine.run(feed) for feed in feeds]
+        results = [engine.run(feed) for feed in feeds * 2]
     except conrod.Error as error:
         return str(error)
-    for run, (actual, wanted) in enumerate(zip(results, expected)):
+    for run, (actual, wanted) in enumerate(zip(results, expected * 2)):
         for x, array in zip(outputs, wanted):
             if fault := difference(actual[x.name], array, TOLERANCES[options["precision"]]):
                 return f"in run {run}, {x.name} {fault}"
@@ -133,7 +133,7 @@ def check(seed, device, precision="fp32"):
         "precision": precision,
         "threads": g.choice([1, 2, 3]) if g.large else 1,
     }
-    tuned, wide = seed % 3 == 0, seed % 19 == 0
+    tuned, wide = (1, 0, 0, 2, 0)[seed % 5], seed % 19 == 0
     if compare(g, outputs, options, tuned, wide) is None:
         return None
     for part in [*([x] for x in g.values), outputs]:

@@ -38,7 +38,7 @@ def condition(g, x):
 
 @step(2.5, NUMBERS)
 def branch(g, x):
-    need(g.depth < 2)
+    need(g.depth < 3)
     flag, holds = condition(g, x)
 
     def body():
@@ -82,7 +82,7 @@ def random_trips(g, least):
 
 @step(1.5, NUMBERS)
 def loop(g, x):
-    need(g.depth < 2)
+    need(g.depth < 3)
     stacks = g.chance(0.5)
     trips = random_trips(g, int(stacks))
 
@@ -100,7 +100,7 @@ def loop(g, x):
 
 @step(0.7, NUMBERS)
 def growing_loop(g, x):
-    need(g.depth < 2)
+    need(g.depth < 3)
     axis, trips = g.axis(x), random_trips(g, 0)
 
     def body(_, carried):
@@ -113,7 +113,7 @@ def growing_loop(g, x):
 @step(0.7)
 def scan(g, x):
     axis = g.axis(x)
-    need(g.depth < 2 and not x.empty and max(x.shape[axis]) <= 5)
+    need(g.depth < 3 and not x.empty and max(x.shape[axis]) <= 5)
     start = g.partner(replaced(x.shape, axis))
     state, item = argument(g, start), argument(g, x, shape=start.shape)
 

@@ -119,6 +119,12 @@ class Graph(random.Random):
         # Most graphs are small and quick. A few are large enough to fill tiles and threads.
         self.large = self.chance(0.06)
         self.most_elements = 600_000 if self.large else 30_000
+        # A graph that keeps to a few kinds of step tries their combinations far more often.
+        tastes = self.choice([[1], [0, 1, 5], [0.001] * 5 + [1]])
+        self._weights = {step: step.weight * self.choice(tastes) + 1e-6 for step in STEPS}
+        # The share of sizes that the model leaves open though they never change.
+        self._vagueness = self.choice([0, 0, 0, 0.5])
+        # The steps that are under way, one within another.
         self.depth = 0
         self._names = 0
         self._symbols = {}
@@ -173,13 +179,19 @@ class Graph(random.Random):
         """A graph input that takes one of `arrays` in each run."""
         shape = tuple(map(Size, zip(*(array.shape for array in arrays))))
         value = Value(self.name("x"), arrays[0].dtype.name, shape, exact=exact)
-        self.inputs.append(describe(value.name, value.dtype, [self._declare(s) for s in shape]))
+        self.inputs.append(
+            describe(
+                value.name,
+                value.dtype,
+                [self._declare(s, value.dtype == "float32" and exact) for s in shape],
+            )
+        )
         for feed, array in zip(self.feeds, arrays):
             feed[value.name] = array
         return value
 
-    def _declare(self, size):
-        if size.fixed is not None:
+    def _declare(self, size, vague):
+        if size.fixed is not None and not (vague and self.chance(self._vagueness)):
             return size.fixed
         if size not in self._symbols or self.chance(0.2):
             self._symbols[size] = self.name("n")
@@ -249,9 +261,9 @@ class Graph(random.Random):
     def advance(self, x, accept=lambda result: True):
         """Applies a random step to `x`, or gives `x` if none is found that `accept` likes."""
         steps = [step for step in STEPS if x.dtype in step.dtypes]
-        for chosen in self.choices(steps, [step.weight for step in steps], k=12):
+        for chosen in self.choices(steps, [self._weights[step] for step in steps], k=12):
             marks = [(part, len(part)) for part in (self.nodes, self.values, self.inputs)]
-            with contextlib.suppress(UnfitError):
+            with contextlib.suppress(UnfitError), self._nested():
                 result = self._tame(chosen.function(self, x))
                 if accept(result):
                     self.values.append(result)
@@ -259,6 +271,14 @@ class Graph(random.Random):
             for part, length in marks:
                 del part[length:]
         return x
+
+    @contextlib.contextmanager
+    def _nested(self):
+        self.depth += 1
+        try:
+            yield
+        finally:
+            self.depth -= 1
 
     def _tame(self, x):
         """Keeps numbers small enough that neither rounding nor overflow decides a result."""
@@ -271,14 +291,14 @@ class Graph(random.Random):
     def subgraph(self, inputs, body):
         """A graph that takes `inputs` and gives what `body()` does. It sees outer values."""
         outer = self.nodes, self.values
-        self.nodes, self.values, self.depth = [], list(self.values), self.depth + 1
+        self.nodes, self.values = [], list(self.values)
         try:
             results = [self.add("Identity", result) for result in body()]
             inputs = [describe(x.name, x.dtype, [None] * x.rank) for x in inputs]
-            outputs = [describe(x.name, x.dtype) for x in results]
+            outputs = [describe(x.name, x.dtype, [None] * x.rank) for x in results]
             return helper.make_graph(self.nodes, self.name("g"), inputs, outputs), results
         finally:
-            (self.nodes, self.values), self.depth = outer, self.depth - 1
+            self.nodes, self.values = outer
 
     def model(self, outputs):
         """The part of the graph that `outputs` need."""

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from .arithmetic import activation, broadcast_partner, channel_norm, number
-from .graph import RUNS, Size, need, replaced, step
+from .graph import RUNS, Size, need, product, replaced, step
 from .movement import permuted, reshaped, sizes_of
 
 
 def need_picture(x):
-    need(3 <= x.rank <= 5 and x.shape[1].fixed and not x.empty)
+    need(3 <= x.rank <= 5 and x.shape[1].fixed and min(product(x.shape[1:])) > 0)
 
 
 def random_window(g, x, dilates=True, ceil=False):
@@ -23,6 +23,15 @@ def random_window(g, x, dilates=True, ceil=False):
     kernel, strides = per_axis([1, 1, 2, 3, 3, 3, 5]), per_axis([1, 1, 1, 2, 2, 3])
     dilations = per_axis([1, 1, 1, 1, 2]) if dilates else [1] * rank
     spans = [(k - 1) * d + 1 for k, d in zip(kernel, dilations)]
+    if (
+        not ceil
+        and max(dilations) == 1
+        and min(map(int.__sub__, kernel, strides)) >= 0
+        and g.chance(0.25)
+    ):
+        sizes = [(size + stride - 1) // stride for size, stride in zip(x.shape[2:], strides)]
+        auto_pad = g.choice(["SAME_UPPER", "SAME_LOWER"])
+        return {"kernel_shape": kernel, "strides": strides, "auto_pad": auto_pad}, sizes
     even = g.chance(0.6)
     pads = [k // 2 if even else g.randint(0, k - 1) for k in kernel * 2]
     sizes = []
@@ -213,7 +222,7 @@ def project(g, x, width):
 
 @step(7)
 def linear(g, x):
-    need(x.rank > 0 and x.shape[-1].fixed and not x.empty)
+    need(x.rank > 0 and x.shape[-1].fixed)
     depth, width = x.shape[-1].fixed, g.channels()
     if x.rank < 2 or g.chance(0.6):
         return with_epilogue(g, project(g, x, width))

@@ -154,7 +154,7 @@ def concat(g, x):
     for _ in range(g.choice([1, 1, 2, 3])):
         if g.chance(0.15):
             parts.append(g.fresh(replaced(x.shape, axis, g.randint(0, 4)), x.dtype))
-        elif g.chance(0.5) and g.depth < 2:
+        elif g.chance(0.5) and g.depth < 3:
             parts.append(g.advance(x, fits))
         else:
             parts.append(g.choice([x, *filter(fits, g.values)]))
