@@ -80,37 +80,43 @@ def difference(actual, expected, tolerance):
     return f"has {actual[at]} for {expected[at]} at {at}; {wrong.sum()} of {wrong.size} differ"
 
 
-def widen(graph):
-    """Turns float32 into float64, for which a backend has only its most general kernels."""
-    single, double = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE
-    for value in (*graph.input, *graph.output):
-        if value.type.tensor_type.elem_type == single:
-            value.type.tensor_type.elem_type = double
-    attributes = [attribute for node in graph.node for attribute in node.attribute]
-    for attribute in attributes:
-        if attribute.name == "to" and attribute.i == single:
-            attribute.i = double
-        if attribute.HasField("g"):
-            widen(attribute.g)
-    for tensor in (*graph.initializer, *(attribute.t for attribute in attributes)):
-        if tensor.data_type == single:
-            array = onnx.numpy_helper.to_array(tensor)
-            tensor.CopyFrom(onnx.numpy_helper.from_array(widened(array), tensor.name))
+def converted(array, dtype):
+    """A float32 array in another type, in which what was finite stays so."""
+    if array.dtype != "float32":
+        return array
+    most = min(float(np.finfo(dtype).max), float(np.finfo("float32").max))
+    return np.where(np.isinf(array), array, array.clip(-most, most)).astype(dtype)
 
 
-def widened(array):
-    return array.astype("float64") if array.dtype == "float32" else array
+def retype(model, dtype):
+    """Puts `dtype` in the place of float32."""
+    old, new = onnx.TensorProto.FLOAT, onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    graphs, tensors, scales = [model.graph], list(model.graph.initializer), set()
+    for graph in graphs:
+        for value in (*graph.input, *graph.output):
+            if value.type.tensor_type.elem_type == old:
+                value.type.tensor_type.elem_type = new
+        scales.update(node.input[2] for node in graph.node if node.op_type == "Resize")
+        for attribute in (attribute for node in graph.node for attribute in node.attribute):
+            if attribute.name == "to" and attribute.i == old:
+                attribute.i = new
+            graphs += [attribute.g] * attribute.HasField("g")
+            tensors.append(attribute.t)
+    for tensor in tensors:
+        if tensor.data_type == old and tensor.name not in scales:
+            array = converted(onnx.numpy_helper.to_array(tensor), dtype)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(array, tensor.name))
 
 
-def compare(g, outputs, options, tuned, wide):
-    """What is wrong with Conrod's answers, or None."""
+def compare(g, outputs, options, tuned, dtype):
+    """What is wrong with Conrod's answers, or None. It tunes for the first `tuned` runs."""
     model = g.model(outputs)
     feeds = [{x.name: feed[x.name] for x in model.graph.input} for feed in g.feeds]
     expected = judge(model, feeds)
-    if wide:
-        widen(model.graph)
-        feeds = [{name: widened(array) for name, array in feed.items()} for feed in feeds]
-        expected = [list(map(widened, run)) for run in expected]
+    retype(model, dtype)
+    feeds = [{name: converted(array, dtype) for name, array in feed.items()} for feed in feeds]
+    expected = [[converted(array, dtype) for array in run] for run in expected]
+    tolerance = max(TOLERANCES[options["precision"]], TOLERANCES["fp16"] * (dtype == "float16"))
     shapes = [{name: array.shape for name, array in feed.items()} for feed in feeds[:tuned]]
     try:
         engine = conrod.build(model, shapes=shapes or None, **options)
@@ -120,7 +126,7 @@ def compare(g, outputs, options, tuned, wide):
         return str(error)
     for run, (actual, wanted) in enumerate(zip(results, expected * 2)):
         for x, array in zip(outputs, wanted):
-            if fault := difference(actual[x.name], array, TOLERANCES[options["precision"]]):
+            if fault := difference(actual[x.name], array, tolerance):
                 return f"in run {run}, {x.name} {fault}"
     return None
 
@@ -133,12 +139,14 @@ def check(seed, device, precision="fp32"):
         "precision": precision,
         "threads": g.choice([1, 2, 3]) if g.large else 1,
     }
-    tuned, wide = (1, 0, 0, 2, 0)[seed % 5], seed % 19 == 0
-    if compare(g, outputs, options, tuned, wide) is None:
+    tuned = (1, 0, 0, 2, 0)[seed % 5]
+    # ONNX Runtime judges these in float32, for it lacks many of their kernels.
+    dtype = {0: "float64", 1: "float16"}.get(seed % 19, "float32")
+    if compare(g, outputs, options, tuned, dtype) is None:
         return None
     for part in [*([x] for x in g.values), outputs]:
         try:
-            fault = compare(g, part, options, tuned, wide)
+            fault = compare(g, part, options, tuned, dtype)
         except NoJudgeError:
             continue
         if fault:
