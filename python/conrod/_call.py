@@ -27,11 +27,13 @@ def _is_foreign(value: object) -> bool:
 class Call:
     """Converts values, and learns from their kinds how to run and what to give back."""
 
-    __slots__ = ("_stream", "_takes_dlpack", "_takes_gpu", "_takes_numpy", "_writes_gpu")
+    __slots__ = ("_ready_on", "_stream", "_takes_dlpack", "_takes_gpu", "_takes_numpy")
 
     def __init__(self, stream: int | None) -> None:
         self._stream = stream
-        self._takes_numpy = self._takes_dlpack = self._takes_gpu = self._writes_gpu = False
+        # A run without a stream starts after the work on the default stream.
+        self._ready_on = stream or 0
+        self._takes_numpy = self._takes_dlpack = self._takes_gpu = False
 
     def run(
         self,
@@ -43,9 +45,7 @@ class Call:
         data = [self._datum(port, value) for port, value in inputs]
         into = [self._destination(name, buffers.get(name)) for name in outputs] if buffers else []
         on_device = self._takes_gpu or (self._stream is not None and not self._takes_numpy)
-        # Without a stream of the caller's, memory on the GPU is used in the default stream's order.
-        waits = self._stream is None and (self._takes_gpu or self._writes_gpu)
-        results = engine.run(data, 0 if waits else self._stream, on_device, waits, into)
+        results = engine.run(data, self._stream, on_device, into)
 
         convert = _dlpack.from_tensor if on_device or self._takes_dlpack else _numpy.from_tensor
         return {
@@ -65,7 +65,7 @@ class Call:
         if not _is_foreign(value):
             self._takes_numpy = True
             return _numpy.to_tensor(_numpy.as_array(value, port.dtype))
-        tensor = _dlpack.to_tensor(value, self._stream or 0)
+        tensor = _dlpack.to_tensor(value, self._ready_on)
         self._takes_dlpack = True
         self._takes_gpu |= not tensor.on_host
         return tensor
@@ -78,7 +78,7 @@ class Call:
             if isinstance(buffer, np.ndarray):
                 tensor = _numpy.to_destination(buffer)
             elif _is_foreign(buffer):
-                tensor = _dlpack.share(buffer, self._stream or 0, for_writing=True)
+                tensor = _dlpack.share(buffer, self._ready_on, for_writing=True)
         except Exception as error:
             raise Error(f"the buffer for output {name!r} cannot be used: {error}") from error
         if tensor is None:
@@ -86,7 +86,6 @@ class Call:
                 f"the buffer for output {name!r} cannot be written in place\n"
                 "  give a writable, contiguous array of numbers, in this machine's byte order"
             )
-        self._writes_gpu |= not tensor.on_host
         return tensor
 
 

@@ -36,7 +36,6 @@ class Engine:
         inputs: Sequence[_Datum],
         stream: int | None,
         on_device: bool,
-        wait: bool,
         into: Sequence[Tensor | None],
     ) -> list[_Datum]: ...
     def save(self, path: bytes, /) -> None: ...

@@ -133,13 +133,9 @@ void save(const Engine& engine, const nb::bytes& path) {
 }
 
 Data run(const Engine& engine, const Data& inputs, std::optional<uintptr_t> stream, bool on_device,
-         bool wait, std::vector<std::optional<Tensor>> into) {
+         std::vector<std::optional<Tensor>> into) {
   const plan::RunOptions options = {stream, on_device, std::move(into)};
-  return result_without_gil([&] {
-    Data outputs = engine.run(inputs, options);
-    if (wait) engine.executable().wait();
-    return outputs;
-  });
+  return result_without_gil([&] { return engine.run(inputs, options); });
 }
 
 void define_engine(nb::module_& module) {
@@ -161,7 +157,7 @@ void define_engine(nb::module_& module) {
            [](const Engine& self, const std::string& name) { self.signature().input_index(name); })
       .def("check_output_name",
            [](const Engine& self, const std::string& name) { self.signature().output_index(name); })
-      .def("run", run, "inputs"_a, "stream"_a.none(), "on_device"_a, "wait"_a, "into"_a)
+      .def("run", run, "inputs"_a, "stream"_a.none(), "on_device"_a, "into"_a)
       .def("save", save);
   module.def("build", build, "source"_a, "is_path"_a, "precision"_a, "shapes"_a, "device"_a,
              "threads"_a.none());
