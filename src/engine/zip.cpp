@@ -157,10 +157,12 @@ struct Directory {
 };
 
 Directory find_directory(std::string_view archive) {
-  constexpr size_t kLongestEnd = 22 + 0xffff;
+  constexpr size_t kEndSize = 22;
+  constexpr size_t kLongestEnd = kEndSize + 0xffff;
   const size_t tail = archive.size() - std::min(archive.size(), kLongestEnd);
   const size_t found = archive.substr(tail).rfind(kEnd);
-  CONROD_CHECK(found != std::string_view::npos, "its end is missing, so it was probably cut short");
+  CONROD_CHECK(found != std::string_view::npos && tail + found + kEndSize <= archive.size(),
+               "its end is missing, so it was probably cut short");
   const auto end = static_cast<int64_t>(tail + found);
 
   const int64_t locator = end - kEnd64LocatorSize;
