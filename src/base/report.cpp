@@ -40,7 +40,8 @@ bool tracing() {
 }
 
 void trace(const std::string& message) {
-  if (tracing()) fmt::print(stderr, "trace: {}\n", message);
+  static const double start = now();
+  if (tracing()) fmt::print(stderr, "trace {:.3f}: {}\n", now() - start, message);
 }
 
 }  // namespace conrod

@@ -49,6 +49,16 @@ std::string target_of(const Gpu& gpu) {
   return fmt::format("sm_{}{}", gpu.architecture, gpu.is_hopper() ? "a" : "");
 }
 
+/// Of the headers, and of the kernels whose names start with `prefix`.
+std::string digest_of_files(std::string_view prefix) {
+  std::string digests;
+  for (const KernelFile& file : kernel_files()) {
+    const std::string_view name = file.name;
+    if (name.ends_with(".cuh") || name.starts_with(prefix)) digests += digest(file.text);
+  }
+  return digest(digests);
+}
+
 std::string compile(const Gpu& gpu, const std::string& file, const std::string& header) {
   const Nvrtc& api = nvrtc(gpu);
   std::vector<const char*> names = {"group.cuh"};
@@ -103,8 +113,7 @@ Function load(const Gpu& gpu, const Bytes& code, int shared_bytes) {
 
 std::shared_ptr<const Function> Compiler::get(const std::string& file, const std::string& header,
                                               int shared_bytes) {
-  const std::string question = fmt::format("code of {} {} {} for {}", file, kernels_digest(),
-                                           digest(header), target_of(gpu_));
+  const std::string question = fmt::format("code of {} {} {} for {}", file, digest_of_files(file), digest(header), target_of(gpu_));
   std::unique_lock lock(mutex_);
   Slot& slot = slots_[question];
   lock.unlock();
@@ -119,14 +128,7 @@ std::shared_ptr<const Function> Compiler::get(const std::string& file, const std
   return function;
 }
 
-const std::string& kernels_digest() {
-  static const std::string all = [] {
-    std::string texts;
-    for (const KernelFile& file : kernel_files()) texts += file.text;
-    return digest(texts);
-  }();
-  return all;
-}
+std::string kernels_digest() { return digest_of_files(""); }
 
 void require_nvrtc(const Gpu& gpu) { nvrtc(gpu); }
 

@@ -43,7 +43,7 @@ class Compiler {
 };
 
 /// Changes whenever any kernel's source does.
-const std::string& kernels_digest();
+std::string kernels_digest();
 
 /// Fails, with the remedy, if NVRTC cannot be loaded.
 void require_nvrtc(const Gpu& gpu);

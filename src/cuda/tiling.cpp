@@ -47,10 +47,10 @@ bool has_registers(const Tiling& tiling) {
 
 /// Settles how the tiles are dealt out and what stays in shared memory. False if nothing fits.
 bool complete(const Product& product, Tiling& tiling, int64_t rows, const Gpu& gpu) {
-  constexpr int64_t kMostPixelsInBox = 1024;
+  const int64_t most_rows_in_box = product.is_pointwise() ? 256 : 1024;
   const int64_t slots = int64_t{gpu.multiprocessors} * tiling.occupancy;
   const int64_t tiles = tiling.tiles(product, rows);
-  if (!has_registers(tiling) || tiling.a_rows(product) > kMostPixelsInBox) return false;
+  if (!has_registers(tiling) || tiling.a_rows(product) > most_rows_in_box) return false;
   if (tiling.split > 1 &&
       (loads_of(product, tiling) % tiling.split != 0 || tiles * tiling.split > slots ||
        tiling.slabs > 1 || tiling.tile_n > 128)) {

@@ -34,6 +34,7 @@ bool is_timeable(const Group& group) {
 }
 
 void for_each_with_progress(std::string_view stage, size_t count, FunctionRef<void(size_t)> task) {
+  trace(fmt::format("{}: {}", stage, count));
   std::atomic<int64_t> done = 0;
   const auto total = static_cast<int64_t>(count);
   ThreadPool::shared().for_each(total, [&](int64_t index, int) {

@@ -19,7 +19,7 @@ INLINE T across_lanes(T value, Combine combine) {
     value = combine(value, from_other_lane(value, distance));
   }
   if constexpr (LANES > 32) {
-    __shared__ T of_warp[LANES / 32];
+    __shared__ T of_warp[(LANES + 31) / 32];
     __syncthreads();
     if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = value;
     __syncthreads();
