@@ -304,9 +304,16 @@ struct Dim::Algebra {
            ((atom = shifted_atom(b, Kind::Min)) && above(atom->a) && above(atom->b));
   }
 
+  /// Whether `part` is min(whole, x) for an x above 0, and so is 1 wherever `whole` is.
+  static bool is_capped(const Dim& part, const Dim& whole) {
+    const Atom* least = atom(part, Kind::Min);
+    return least != nullptr && ((least->a == whole && least->b.bounds().low > 0) ||
+                                (least->b == whole && least->a.bounds().low > 0));
+  }
+
   static bool absorbs(const Dim& wide, const Dim& part) {
     const Atom* inner = atom(wide, Kind::Broadcast);
-    return wide == part ||
+    return wide == part || is_capped(part, wide) ||
            (inner != nullptr && (absorbs(inner->a, part) || absorbs(inner->b, part)));
   }
 

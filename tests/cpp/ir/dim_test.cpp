@@ -139,6 +139,7 @@ TEST(Dim, ProvesWhatModelsNeed) {
   EXPECT_TRUE(min(n, 5) + max(5 - n, 0) == 5);
   EXPECT_TRUE(is_equal(n, -1) == 0);
   EXPECT_TRUE(broadcast(broadcast(n, h), n) == broadcast(h, n));
+  EXPECT_TRUE(broadcast(min(n, 512), n) == n);
   EXPECT_TRUE(proves_at_most(min(n, h), max(n, 3)));
   EXPECT_FALSE(proves_at_most(1, n));
 }
