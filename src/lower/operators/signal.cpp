@@ -37,7 +37,12 @@ Complex roots(Expr like, const Dim& rows, const Dim& columns, const Dim& length,
   const Expr steps = real_steps(builder, length);
   const Expr angles = steps * (sign * kTurn) / steps.like(length);
   const Expr powers = iota(builder, rows, 1) * iota(builder, columns) % size(builder, length);
-  const auto table = [&](Fn fn) { return gather(cast(map(fn, angles), like.dtype()), 0, powers); };
+  // Exact zeros keep a real signal's last bin real, so that its phase is not noise.
+  const auto table = [&](Fn fn) {
+    const Expr values = map(fn, angles);
+    return gather(cast(where(greater(map(Fn::Abs, values), 1e-14), values, 0), like.dtype()), 0,
+                  powers);
+  };
   return {table(Fn::Cos), table(Fn::Sin)};
 }
 
