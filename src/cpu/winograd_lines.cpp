@@ -83,7 +83,10 @@ struct Design {
     const int64_t passes = 1 + (depth.side() > 1 ? 1 : 0) + (height.side() > 1 ? 1 : 0);
     const int64_t floats =
         staged(geometry) + points() * round_up(packing.columns(), simd::kMaxLanes);
-    return with_streaming(1.1 * packing.cycles(tiles(geometry)), packing.size()) +
+    // The weights are read again for each line of tiles.
+    const double rereading =
+        1.1 + 4.0 / static_cast<double>(std::max<int64_t>(geometry.axes[kWidth].out, 1));
+    return with_streaming(rereading * packing.cycles(tiles(geometry)), packing.size()) +
            3.5 * static_cast<double>(passes * tiles(geometry) * floats) / machine.lanes();
   }
 
@@ -265,7 +268,7 @@ class LinesJob : public TransformingJob {
 
 Recipes winograd_line_recipes(const Problem& typical) {
   if (!TransformedFilter::serves(typical)) return {};
-  const Geometry geometry(typical, conv_of(typical).window);
+  const Geometry geometry = merged({typical, conv_of(typical).window});
   const auto sides = [&](int axis) {
     return can_transform(geometry.axes[axis]) ? std::vector{1, kSide} : std::vector{1};
   };

@@ -30,6 +30,50 @@ struct Stream {
   }
 };
 
+/// Narrow tiles have few loads to spare.
+constexpr int streams_of(int vectors) { return vectors > 2 ? 2 : 1; }
+
+/// Deals out the tiles' streams. They share the fetching of the next product's weights, which
+/// spreads it evenly; if there are enough of them, every other one fetches input rows instead.
+template <int Vectors>
+class Prefetcher {
+ public:
+  HWY_INLINE Prefetcher(const Product& product, uint32_t tiles) : product_(product) {
+    constexpr uint32_t kRowBytes = Vectors * kLanes * sizeof(float);
+    uint32_t streams = tiles * streams_of(Vectors);
+    alternates_ = streams * kLine >= 2 * kRowBytes && tiles > 1 && product.depth > 0;
+    if (alternates_) {
+      streams /= 2;
+      // The rows of a convolution overlap, and only their ends are new.
+      const int64_t spacing = product.rows[1] - product.rows[0];
+      const int64_t ahead = spacing * most_rows(Vectors) * 2 / streams_of(Vectors);
+      const int64_t fresh = std::clamp<int64_t>(spacing, 1, product.depth);
+      input_offset_ = product.shift + product.offsets[product.depth - fresh] + 2 * ahead;
+      input_step_ =
+          fresh * most_rows(Vectors) * 2 / streams_of(Vectors) * sizeof(float) / product.depth + 1;
+    }
+    weights_ = {reinterpret_cast<uintptr_t>(product.weights) + product.depth * kRowBytes,
+                std::min<int64_t>((kRowBytes + streams - 1) / streams, kLine)};
+  }
+
+  HWY_INLINE Stream next(int64_t row) {
+    if (alternates_ && dealt_++ % 2 == 1) {
+      return {reinterpret_cast<uintptr_t>(product_.rows[row]) + input_offset_ * sizeof(float),
+              input_step_};
+    }
+    return {std::exchange(weights_.next, weights_.next + weights_.step * product_.depth),
+            weights_.step};
+  }
+
+ private:
+  const Product& product_;
+  Stream weights_{};
+  bool alternates_;
+  int64_t input_offset_ = 0;
+  int64_t input_step_ = 0;
+  uint32_t dealt_ = 0;
+};
+
 template <int Vectors>
 HWY_INLINE void fetch_row(const float* row) {
   CONROD_UNROLL
@@ -102,7 +146,7 @@ void multiply_tile(const Product& product, int64_t row, Stream first, Stream sec
     for (int v = 0; v < Vectors; ++v) weight[v] = load(weights + v * kLanes);
     weights += Vectors * kLanes;
     first.fetch();
-    if (Vectors > 2) second.fetch();
+    if (streams_of(Vectors) > 1) second.fetch();
     CONROD_UNROLL
     for (int r = 0; r < Rows; ++r) {
       const Vec x = splat(in[r][*offset]);
@@ -117,29 +161,18 @@ void multiply_tile(const Product& product, int64_t row, Stream first, Stream sec
 template <int Vectors, int... Index>
 void multiply_tiles(const Product& product, std::integer_sequence<int, Index...> /*heights*/) {
   static constexpr std::array kTiles = {&multiply_tile<Index + 1, Vectors>...};
-  constexpr int kRowBytes = Vectors * kLanes * sizeof(float);
+
   const auto rows = static_cast<uint32_t>(product.row_count);
   const uint32_t tiles = (rows + most_rows(Vectors) - 1) / most_rows(Vectors);
   const uint32_t height = rows / tiles;
   const uint32_t taller = rows % tiles;
 
-  // The tiles share the fetching of the next weights, which spreads it over the whole product.
-  const bool few = tiles * kLine < kRowBytes && Vectors > 2;
-  const uint32_t streams = few ? 2 * tiles : tiles;
-  const int64_t step = std::min<int64_t>((kRowBytes + streams - 1) / streams, kLine);
-  uintptr_t next = reinterpret_cast<uintptr_t>(product.weights) + product.depth * kRowBytes;
-  const auto weights = [&]() HWY_ATTR {
-    return Stream{std::exchange(next, next + step * product.depth), step};
-  };
+  Prefetcher<Vectors> prefetcher(product, tiles);
   int64_t row = 0;
   for (uint32_t tile = 0; tile < tiles; ++tile) {
     const uint32_t count = height + (tile < taller ? 1 : 0);
-    const Stream first = weights();
-    const int64_t spacing = rows > 1 ? product.rows[1] - product.rows[0] : 0;
-    const Stream second = few ? weights()
-                              : Stream{reinterpret_cast<uintptr_t>(
-                                           product.rows[row] + product.shift + spacing * count * 2),
-                                       count * 4};
+    const Stream first = prefetcher.next(row);
+    const Stream second = streams_of(Vectors) > 1 ? prefetcher.next(row) : Stream{};
     kTiles[count - 1](product, row, first, second);
     row += count;
   }
