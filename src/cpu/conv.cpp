@@ -32,12 +32,15 @@ class ConvJob : public Contraction {
         geometry_(merged({problem, conv_of(problem).window})),
         epilogue_(problem, 1, geometry_.pixels()) {
     const Packing& packing = weights_.packing;
-    while (geometry_.pixels(cut_axis_ + 1) > packing.block_rows()) ++cut_axis_;
+    int64_t most = packing.block_rows();
+    if (shares_pixels(geometry_, machine_.threads()) && packing.depth() < 4 * geometry_.pixels()) {
+      most = std::min(most, ceil_div(geometry_.pixels(), machine_.threads()));
+    }
+    while (geometry_.pixels(cut_axis_ + 1) > most) ++cut_axis_;
     const int64_t inner = geometry_.pixels(cut_axis_ + 1);
     const int64_t outer = geometry_.pixels() / geometry_.pixels(cut_axis_);
-    cut_ = balanced_cut(geometry_.axes[cut_axis_].out, packing.block_rows() / inner,
-                        outer * tasks_per_box(), 12.0 / static_cast<double>(inner),
-                        machine_.threads());
+    cut_ = balanced_cut(geometry_.axes[cut_axis_].out, most / inner, outer * tasks_per_box(),
+                        12.0 / static_cast<double>(inner), machine_.threads());
     boxes_ = outer * cut_.count;
     locate_windows(is_planar(problem));
   }

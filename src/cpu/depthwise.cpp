@@ -21,10 +21,10 @@ class DepthwiseJob : public Contraction {
       : Contraction(problem, weights_of(problem)),
         geometry_(problem, conv_of(problem).window),
         epilogue_(problem, 1, geometry_.pixels()) {
-    // Few lines are shared by cutting the channels as well.
+    const int threads = machine_.threads();
+    const bool by_lines = shares_pixels(geometry_, threads) && geometry_.lines() >= threads;
     const int64_t units = ceil_div(geometry_.channels, simd::kMaxLanes);
-    const int64_t wanted = ceil_div(int64_t{4} * machine_.threads(), geometry_.lines());
-    bands_ = {units, std::min(units, wanted)};
+    bands_ = {units, by_lines ? 1 : std::min<int64_t>(units, threads)};
   }
 
  private:
@@ -36,10 +36,11 @@ class DepthwiseJob : public Contraction {
     const int64_t taps = weights_.packing.depth();
     const double cycles = 2 * weights_.packing.cycles(geometry_.pixels());
     machine_.for_each(geometry_.lines() * bands_.count, cycles, [&](int64_t task, int) {
-      const int64_t line = task / bands_.count;
-      const int64_t channel = bands_.first(task % bands_.count) * simd::kMaxLanes;
-      const int64_t channels = std::min(bands_.size(task % bands_.count) * simd::kMaxLanes,
-                                        geometry_.channels - channel);
+      const int64_t line = task % geometry_.lines();
+      const int64_t band = task / geometry_.lines();
+      const int64_t channel = bands_.first(band) * simd::kMaxLanes;
+      const int64_t channels =
+          std::min(bands_.size(band) * simd::kMaxLanes, geometry_.channels - channel);
       const auto [n, d, h] = geometry_.place_of(line);
       const Slide::Taps frames = depth.taps(d);
       const Slide::Taps lines = height.taps(h);

@@ -58,6 +58,13 @@ struct Geometry {
   int64_t channel_step;
 };
 
+/// Whether threads should share a layer by its pixels, and not by its channels. All layers follow
+/// this one rule, so that each thread mostly reads what it wrote itself.
+inline bool shares_pixels(const Geometry& geometry, int threads) {
+  constexpr int64_t kLeastPixels = 64;
+  return geometry.pixels() >= kLeastPixels * threads;
+}
+
 /// Merges the axes that a window does not slide along into longer ones, which cut more evenly.
 Geometry merged(Geometry geometry);
 

@@ -116,8 +116,11 @@ class ReduceJob : public Job {
     if (problem.group.anchored<op::Reduce>()->kind == op::Reduce::Kind::Mean) {
       divisor_ = static_cast<float>(lines_.along.count());
     }
-    if (!by_columns_)
-      spare_ = workspace_.add<float>(spare_floats(lines_.along), machine_.threads());
+    constexpr int64_t kLongLine = 64;
+    const bool is_long = lines_.along.inner() >= kLongLine * machine_.threads();
+    pieces_ = {lines_.along.inner(), is_long ? machine_.threads() : 1};
+    spare_ = by_columns_ ? workspace_.add<float>(pieces_.count * lines_.across.count())
+                         : workspace_.add<float>(spare_floats(lines_.along), machine_.threads());
   }
 
  private:
@@ -131,29 +134,45 @@ class ReduceJob : public Job {
     });
   }
 
+  /// Calls `visit` for each piece of each band of neighbouring lines.
+  void for_bands(int64_t pieces, double cycles,
+                 FunctionRef<void(int64_t piece, int64_t line, int64_t lines)> visit) const {
+    const Loops& across = lines_.across;
+    const int64_t in_run = ceil_div(across.inner(), simd::kMaxPanel);
+    const int64_t bands = across.count() / across.inner() * in_run;
+    machine_.for_each(pieces * bands, cycles, [&](int64_t task, int) {
+      const int64_t band = task % bands;
+      const int64_t column = band % in_run * simd::kMaxPanel;
+      visit(task / bands, band / in_run * across.inner() + column,
+            std::min<int64_t>(simd::kMaxPanel, across.inner() - column));
+    });
+  }
+
   /// Neighbouring lines lie side by side, so a vector holds one element of each of several.
   void fold_columns(const plan::Arguments& arguments) const {
     const Loops& along = lines_.along;
     const Loops& across = lines_.across;
-    const int64_t bands = ceil_div(across.inner(), simd::kMaxPanel);
     const simd::Span outer = {along.count() / along.inner(), along.offset(along.inner())};
-    const double cycles = 0.1 * static_cast<double>(along.count() * across.count());
-    machine_.for_each(across.count() / across.inner() * bands, cycles, [&](int64_t task, int) {
-      const int64_t column = task % bands * simd::kMaxPanel;
-      const int64_t columns = std::min<int64_t>(simd::kMaxPanel, across.inner() - column);
-      const int64_t line = task / bands * across.inner() + column;
-      std::array<float, simd::kMaxPanel> results;
-      machine_.window.fold_rows({fold_,
-                                 input_of(arguments, 0) + across.offset(line),
-                                 outer,
-                                 {along.inner(), along.step()},
-                                 {},
-                                 columns,
-                                 1,
-                                 results.data(),
-                                 0});
+    float* partial = spare_.in(arguments);
+    for_bands(pieces_.count, 0.1 * static_cast<double>(along.count() * across.count()),
+              [&](int64_t piece, int64_t line, int64_t lines) {
+                machine_.window.fold_rows({fold_,
+                                           input_of(arguments, 0) + across.offset(line) +
+                                               pieces_.first(piece) * along.step(),
+                                           outer,
+                                           {pieces_.size(piece), along.step()},
+                                           {},
+                                           lines,
+                                           1,
+                                           partial + piece * across.count() + line,
+                                           0});
+              });
+    for_bands(1, static_cast<double>(across.count()), [&](int64_t, int64_t line, int64_t lines) {
+      float* results = partial + line;
+      machine_.window.fold_rows(
+          {fold_, results, {}, {pieces_.count, across.count()}, {}, lines, 1, results, 0});
       float* out = output_of(arguments) + across.offset(line, 1);
-      for (int64_t i = 0; i < columns; ++i) out[i * across.step(1)] = results[i] / divisor_;
+      for (int64_t i = 0; i < lines; ++i) out[i * across.step(1)] = results[i] / divisor_;
     });
   }
 
@@ -161,6 +180,8 @@ class ReduceJob : public Job {
   Lines lines_;
   bool by_columns_;
   float divisor_ = 1;
+  /// When folding by columns, the threads each take a piece of long lines.
+  Cut pieces_;
   Workspace::Array<float> spare_;
 };
 

@@ -48,6 +48,20 @@ std::vector<int> axis_range(int first, int end);
 /// The axes by falling stride.
 std::vector<int> memory_order(const Shape& strides);
 
+/// `length` items in `count` pieces whose sizes differ by at most one.
+struct Cut {
+  int64_t length = 1;
+  int64_t count = 1;
+
+  int64_t first(int64_t piece) const { return piece * length / count; }
+  int64_t size(int64_t piece) const { return first(piece + 1) - first(piece); }
+  int64_t largest() const { return (length + count - 1) / count; }
+};
+
+/// Cuts `length` items into pieces of at most `most`, so that the threads finish together. Each
+/// piece makes `tasks` tasks, and each task costs as much as `overhead` more items would.
+Cut balanced_cut(int64_t length, int64_t most, int64_t tasks, double overhead, int threads);
+
 /// A rectangle of a `Grid`.
 struct Block {
   int64_t row, rows, column, columns;

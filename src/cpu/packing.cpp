@@ -19,19 +19,6 @@ constexpr auto kAdjacent = [] {
 
 }  // namespace
 
-Cut balanced_cut(int64_t length, int64_t most, int64_t tasks, double overhead, int threads) {
-  const auto time = [&](const Cut& cut) {
-    const double items = static_cast<double>(length) / static_cast<double>(cut.count);
-    return static_cast<double>(ceil_div(cut.count * tasks, threads)) * (items + overhead);
-  };
-  Cut best = {length, ceil_div(length, std::max<int64_t>(most, 1))};
-  const int64_t last = std::min(length, best.count + threads - 1);
-  for (Cut cut = best; cut.count <= last; ++cut.count) {
-    if (time(cut) < time(best)) best = cut;
-  }
-  return best;
-}
-
 std::vector<int64_t> offsets_of(const Loops& loops) {
   std::vector<int64_t> offsets(loops.count());
   for (int64_t at = 0; at < loops.count(); ++at) offsets[at] = loops.offset(at);
