@@ -27,6 +27,13 @@ def _private_cache(tmp_path_factory):
     os.environ.setdefault("CONROD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _same_package_in_children():
+    """A relative PYTHONPATH would be lost on a process that starts in another folder."""
+    if path := os.environ.get("PYTHONPATH"):
+        os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, path.split(os.pathsep)))
+
+
 @pytest.fixture(scope="session")
 def gpu():
     if obstacle := gpu_obstacle():

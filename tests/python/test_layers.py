@@ -46,7 +46,10 @@ def test_kernels_compile_without_a_gpu(architecture, no_gpu):
             engine.run(feed(name, 3))
         """
     names = list(CASES) if architecture == 90 else list(CASES)[architecture % 2 :: 2]
-    environment = os.environ | {"LD_LIBRARY_PATH": str(IDLE_GPU), "IDLE_GPU_ARCH": str(architecture)}
+    environment = os.environ | {
+        "LD_LIBRARY_PATH": str(IDLE_GPU),
+        "IDLE_GPU_ARCH": str(architecture),
+    }
     result = subprocess.run(
         [sys.executable, "-c", script, *names],
         env=environment,
@@ -55,4 +58,6 @@ def test_kernels_compile_without_a_gpu(architecture, no_gpu):
         text=True,
         check=False,
     )
+    if "there is no libnvrtc" in result.stderr:
+        pytest.skip("NVRTC is not installed")
     assert result.returncode == 0, result.stderr
