@@ -29,7 +29,7 @@ struct Expr : ir::Value {
   Expr like(const Dim& size) const;
   Expr like(int number) const { return like(static_cast<double>(number)); }
   /// Fails if there is no such axis. A negative one counts from the end.
-  const Dim& dim(int axis) const;
+  const Dim& dim(int axis) const;  // NOLINT(bugprone-derived-method-shadowing-base-method)
   Dim count() const { return product(shape()); }
 };
 using Exprs = std::vector<Expr>;

@@ -80,18 +80,19 @@ void compare_outputs(Context& context, const ir::Graph& graph) {
 }  // namespace
 
 Lowered lower(std::shared_ptr<const onnx::Model> model) {
-  CONROD_CHECK(!model->graph.outputs.empty(),
+  Context context(std::move(model));
+  const onnx::Graph& graph = context.model()->graph;
+  CONROD_CHECK(!graph.outputs.empty(),
                "the model has no outputs\n  mark the tensors that you want as the graph's outputs");
-  Lowered lowered{ir::Graph(), real_inputs(model->graph)};
+  Lowered lowered{ir::Graph(), real_inputs(graph)};
   ir::Builder builder(lowered.graph, reference::fold);
-  Context context(model);
-  Scope scope(context, builder, std::make_shared<Frame>(Frame{default_opset(*model)}));
+  Scope scope(context, builder, std::make_shared<Frame>(Frame{default_opset(*context.model())}));
   ir::Symbols bound;
   for (const onnx::ValueInfo& input : lowered.inputs) {
     scope.bind(input.name, add_input(builder, input, bound));
   }
   try {
-    lowered.graph.outputs = values_of(scope.run(model->graph));
+    lowered.graph.outputs = values_of(scope.run(graph));
   } catch (const Unsupported&) {
     context.report_refusals();
   }

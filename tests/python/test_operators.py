@@ -51,6 +51,14 @@ def test_attributes_of_old_opsets(device, op, opset, attributes):
     check_node(device, op, {"x": normal(2, 4, 5, 6)}, opset=opset, **attributes)
 
 
+def test_batch_norm_takes_parameters_of_other_types(device):
+    x, scale, bias = normal(2, 3), normal(3).astype(np.float64), normal(3).astype(np.float64)
+    mean, variance = normal(3).astype(np.float16), uniform(1, 2, 3, dtype=np.float16)
+    feed = {"x": x, "s": scale, "b": bias, "m": mean, "v": variance}
+    want = (x - mean) / np.sqrt(variance.astype(np.float32) + 1e-5) * scale + bias
+    assert_same(run_node(device, "BatchNormalization", feed), [want.astype(np.float32)])
+
+
 def test_slice_clamps_every_kind_of_bound(device):
     bounds = [-LARGEST - 1, -9, -3, -1, 0, 2, 9, LARGEST - 1]
     feeds = [{"x": normal(n)} for n in (1, 2, 5)]
@@ -220,6 +228,12 @@ def test_strings_move_and_convert(device):
         f = Cast<to=1>(y) }""")
     s = np.array([["1.5", "-INF"], ["1e3", "+2"]], object)
     check(device, model, {"s": s, "c": np.array([True, False]), "n": ints(7, -(2**60))})
+
+
+def test_an_empty_string_is_zero(device):
+    assert_same(
+        run_node(device, "NonZero", {"x": np.array(["a", "", "0"], object)}), [ints([0, 2])]
+    )
 
 
 def test_letters_beyond_ascii_change_case(device):

@@ -1,3 +1,4 @@
+#include "lower/operators/conversion.h"
 #include "lower/registry.h"
 
 namespace conrod::lower {
@@ -77,7 +78,11 @@ Exprs tensor_scatter(Call& call) {
   return {cache.apply(op::ScatterElements{axis}, {broadcast_to(places, update.shape()), update})};
 }
 
-Exprs non_zero_node(Call& call) { return {non_zero(call.input(0))}; }
+Exprs non_zero_node(Call& call) {
+  const Expr x = call.input(0);
+  if (x.dtype() != DType::String) return {non_zero(x)};
+  return {non_zero(~equal_strings(x, constant(call.builder(), Tensor::zeros(DType::String, {}))))};
+}
 
 Exprs compress(Call& call) {
   const Expr x = call.has("axis") ? call.input(0) : flatten(call.input(0));

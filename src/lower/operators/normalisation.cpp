@@ -33,7 +33,7 @@ Exprs batch_norm(Call& call) {
   CONROD_CHECK(x.rank() > 0, "the input is a scalar");
   // With spatial=0, an old form, there is a value for each position too.
   const auto parameter = [&](int i) {
-    const Expr values = widen(call.input(i));
+    const Expr values = cast(call.input(i), widen(x).dtype());
     return values.rank() > 1 && !call.flag("spatial", true)
                ? values
                : along(values, std::min(x.rank() - 1, 1), x.rank());
