@@ -285,6 +285,29 @@ struct Dim::Algebra {
     }
   }
 
+  /// Products of two such sizes' coefficients cannot overflow.
+  static bool is_modest(const Dim& dim) {
+    const auto modest = [](int64_t x) { return x > -(1 << 30) && x < 1 << 30; };
+    return modest(dim.constant_) && std::ranges::all_of(terms(dim), modest, &Term::coefficient);
+  }
+
+  /// `x > 0`, by taking up to `steps` quotients as their dividends less a remainder. This is what
+  /// shows that a size is no more than itself rounded up.
+  static bool is_positive(const Dim& x, int steps) {
+    if (x.bounds().low > 0) return true;
+    if (steps == 0 || terms(x).size() < 2 || !is_modest(x)) return false;
+    for (const Term& term : terms(x)) {
+      const Atom& quotient = *term.factors[0];
+      if (term.factors.size() > 1 || quotient.kind != Kind::Quotient || !quotient.b.is_constant() ||
+          !is_modest(quotient.a) || !is_modest(quotient.b)) {
+        continue;
+      }
+      const Dim worst = term.coefficient > 0 ? quotient.a - quotient.b + 1 : quotient.a;
+      return is_positive((x - sum({term})) * quotient.b + worst * term.coefficient, steps - 1);
+    }
+    return false;
+  }
+
   /// `a <= b`, looking into minima and maxima for `depth` levels.
   static bool at_most(const Dim& a, const Dim& b, int depth) {
     if (a.is_constant() && b.is_constant()) return a.constant_ <= b.constant_;
@@ -293,7 +316,7 @@ struct Dim::Algebra {
     if ((x.high <= y.low && x.high != INT64_MAX) || b == INT64_MAX || a == INT64_MIN) return true;
     const auto huge = [](const Dim& d) { return d.constant_ > kHuge || d.constant_ < -kHuge; };
     if (huge(a) || huge(b)) return false;
-    if ((b - a).bounds().low >= 0) return true;
+    if (is_positive(b - a + 1, 4)) return true;
     if (depth == 0) return false;
     const auto below = [&](const Dim& side) { return at_most(side + a.constant_, b, depth - 1); };
     const auto above = [&](const Dim& side) { return at_most(a, side + b.constant_, depth - 1); };

@@ -140,6 +140,9 @@ TEST(Dim, ProvesWhatModelsNeed) {
   EXPECT_TRUE(is_equal(n, -1) == 0);
   EXPECT_TRUE(broadcast(broadcast(n, h), n) == broadcast(h, n));
   EXPECT_TRUE(broadcast(min(n, 512), n) == n);
+  EXPECT_TRUE(min(divide_up(h, 7) * 7, h) == h);
+  EXPECT_TRUE(proves_at_most(0, -(h / 4) % 7));
+  EXPECT_FALSE(proves_at_most(h % 7, 5));
   EXPECT_TRUE(proves_at_most(min(n, h), max(n, 3)));
   EXPECT_FALSE(proves_at_most(1, n));
 }
