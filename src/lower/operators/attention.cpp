@@ -131,7 +131,7 @@ Expr attend(Call& call, const Attending& attending) {
 
 Expr rotate(Expr x, Expr cosines, Expr sines, bool interleaved) {
   expect_rank(cosines, 3, "the angles");
-  const Dim pairs = cosines.dim(2);
+  const Dim& pairs = cosines.dim(2);
   const Expr a = slice(x, 3, 0, pairs, interleaved ? 2 : 1);
   const Expr b = interleaved ? slice(x, 3, 1, pairs, 2) : slice(x, 3, pairs, pairs);
   const Expr cos = unsqueeze(cosines, 1);

@@ -73,7 +73,7 @@ int64_t at(const Shape& values, size_t i) { return i < values.size() ? values[i]
 /// Scans `sequences` along their first axes, from the back where `backward` says so.
 Exprs scan_over(const Call& call, const Exprs& state, Exprs sequences, const Shape& backward) {
   const onnx::Graph& body = call.graph("body");
-  const Dim length = sequences[0].dim(0);
+  const Dim& length = sequences[0].dim(0);
   for (size_t i = 0; i < sequences.size(); ++i) {
     call.builder().require(sequences[i].dim(0), Relation::Equal, length,
                            "the scanned inputs have lengths {} and {}");

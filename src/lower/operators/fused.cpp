@@ -140,7 +140,7 @@ Exprs separate_inputs(Call& call) {
 Exprs multi_head_attention(Call& call) {
   call.refuse_input(8, "a shared cache");
   Exprs parts = separate_inputs(call);
-  const Dim width = parts[0].dim(2);
+  const Dim& width = parts[0].dim(2);
   for (int i = 0; i < 3; ++i) {
     Expr& part = parts[i];
     if (call.has(3) && part.rank() == 3)

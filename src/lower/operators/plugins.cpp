@@ -26,7 +26,7 @@ struct Ranked {
 
 /// The best `count` along axis 1. Those that are not `eligible`, or not there, are not real.
 Ranked best(Expr scores, Expr eligible, const Dim& count) {
-  const Dim length = scores.dim(1);
+  const Dim& length = scores.dim(1);
   const Expr padded = pad(where(eligible, scores, kLowest), 1, 0, max(count - length, 0), kLowest);
   const Exprs top = add(*scores.builder, op::TopK{1, count}, {padded});
   return {top[0], minimum(top[1], top[1].like(length - 1))};
@@ -40,7 +40,7 @@ Expr boxes_at(Expr boxes, Expr places) {
 /// [B, groups, K] marks.
 Expr survivors(Expr boxes, Expr members, int64_t most, float overlap) {
   ir::Builder& builder = *boxes.builder;
-  const Dim length = boxes.dim(1);
+  const Dim& length = boxes.dim(1);
   const Expr priority = where(members, widen(size(builder, length) - iota(builder, length)), 0);
   const Dim count = builder.graph().fresh_symbol();
   const Expr rows =
@@ -81,7 +81,7 @@ Expr fitted(Expr x, const Dims& shape, const char* what) {
 }
 
 /// The scores, as [B, N, classes].
-Expr class_scores(Call& call, std::optional<Dim> classes) {
+Expr class_scores(Call& call, const std::optional<Dim>& classes) {
   Expr scores = call.input(1);
   if (scores.rank() == 4 && scores.dim(3) == 1) scores = squeeze(scores, 3);
   const Dim last = scores.rank() > 0 ? scores.dim(-1) : 1;
@@ -95,8 +95,8 @@ Exprs batched_nms(Call& call) {
                "caffeSemantics=0 is not supported for boxes in pixels{}", kNoSurgery);
   const Dim classes = call.positive("numClasses");
   const Expr scores = move_axis(class_scores(call, classes), 2, 1);
-  const Dim batch = scores.dim(0);
-  const Dim boxes_each = scores.dim(2);
+  const Dim& batch = scores.dim(0);
+  const Dim& boxes_each = scores.dim(2);
   const Expr given = fitted(
       call.input(0), {batch, boxes_each, call.flag("shareLocation") ? 1 : classes, 4}, "boxes");
   const Expr boxes = broadcast_to(move_axis(given, 2, 1), {batch, classes, boxes_each, 4});
@@ -154,7 +154,7 @@ Detections detect(Call& call, const Efficient& settings) {
   const Expr scores = class_scores(call, std::nullopt);
   const Expr classes = size(call.builder(), scores.dim(2));
   const Expr given = call.input(0).rank() == 3 ? unsqueeze(call.input(0), 2) : call.input(0);
-  const Dim locations = given.dim(2);
+  const Dim& locations = given.dim(2);
   const Dim expected = locations == 1 || !locations.is_constant() ? locations : scores.dim(2);
   const Expr boxes =
       corners_of(fitted(given, joined(dims_of(scores, 0, 2), {expected, 4}), "boxes"),

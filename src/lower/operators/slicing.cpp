@@ -17,6 +17,11 @@ Dim from_front(const Dim& position, const Dim& length) {
   return bounds.low >= 0 ? near : near + is_less(near, 0) * length;
 }
 
+/// Without a maximum where it can be done, so that the parts of an axis add up to the whole.
+Dim gap(const Dim& from, const Dim& to) {
+  return proves_at_most(from, to) ? to - from : max(to - from, 0);
+}
+
 /// The axes named by input `i` or the attribute "axes", or else the first `count`.
 Axes named_axes(Call& call, int i, int rank, size_t count) {
   const std::optional<Shape> named = call.ints_from(i, "axes");
@@ -42,8 +47,9 @@ Exprs slice_node(Call& call) {
     const Dim start = max(from_front(starts[i], length), 0);
     const Dim end = from_front(ends[i], length);
     part.start[axis] = min(start, step > 0 ? length : length - 1);
-    const Dim distance = step > 0 ? min(end, length) - start : part.start[axis] - max(end, -1);
-    part.size[axis] = divide_up(max(distance, 0), std::abs(step));
+    const Dim distance =
+        step > 0 ? gap(start, min(end, length)) : gap(max(end, -1), part.start[axis]);
+    part.size[axis] = divide_up(distance, std::abs(step));
     part.step[axis] = proves_at_most(part.size[axis], 1) ? 1 : step;
   }
   return {x.apply(part)};
@@ -79,7 +85,7 @@ Expr pad_or_crop(Expr x, op::Pad amounts, Expr fill) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     Dim& before = amounts.before[axis];
     Dim& after = amounts.after[axis];
-    const Dim length = x.dim(axis);
+    const Dim& length = x.dim(axis);
     if (!proves_at_most(0, before) || !proves_at_most(0, after)) {
       const Dim total = length + before + after;
       x.builder->require(0, Relation::AtMost, total, "it crops an axis to below {}, to {}");
