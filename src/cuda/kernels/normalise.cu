@@ -76,9 +76,16 @@ KERNEL {
   if constexpr (KIND == SOFTMAX || KIND == LOG_SOFTMAX) {
     const T top = row.fold(
         lowest<T>(), [](T x) { return x; }, [](T a, T b) { return fn_max(a, b); });
-    const T total = row.sum([&](T x) { return power(x - top); });
-    const T scale = KIND == SOFTMAX ? 1 / total : fn_log(total);
-    row.write([&](T x) { return KIND == SOFTMAX ? power(x - top) * scale : x - top - scale; });
+    if constexpr (KIND == SOFTMAX) {
+      const T scale = 1 / row.sum([&](T x) { return power(x - top); });
+      row.write([&](T x) { return power(x - top) * scale; });
+    } else {
+      // The largest term is 1. Leaving it out keeps the digits of a logarithm that is nearly 0.
+      const T below = row.sum([&](T x) { return x - top == 0 ? T(0) : power(x - top); });
+      const T ties = row.sum([&](T x) { return T(x - top == 0); });
+      const T shift = log1p(below + (ties - 1));
+      row.write([&](T x) { return x - top - shift; });
+    }
   } else {
     const T mean = KIND == CENTRED_NORM ? row.sum([](T x) { return x; }) / COLUMNS : 0;
     const T variance = row.sum([&](T x) { return (x - mean) * (x - mean); }) / COLUMNS;
