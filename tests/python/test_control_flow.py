@@ -73,6 +73,14 @@ def test_a_loop_with_the_largest_limit_stops_on_its_condition(device):
     check(device, model, *[{"stop": np.array(n)} for n in (0, 50, 3)])
 
 
+def test_a_trip_number_declared_as_a_vector_is_one(device):
+    model = parse("""(int64 trips) => (int64[?,2] y) <bool[1] yes = {1}> {
+        y = Loop(trips, yes) <body = b (int64[1] i, bool[1] go) => (bool[1] on, int64[2] pair) {
+            on = Identity(go)
+            pair = Concat<axis=0>(i, i) }> }""")
+    check(device, model, {"trips": np.array(3)})
+
+
 def test_loop_state_changes_rank(device):
     model = parse("""(int64 trips, float[2] x) => (int64[?] y) <int64[1] zero = {0}> {
         deep = Loop(trips, "", x) <body = b (int64 i, bool go, float[] v) => (bool go, float[] w) {

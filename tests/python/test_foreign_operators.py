@@ -1,5 +1,6 @@
 """ONNX Runtime's own operators, against ONNX Runtime."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -156,6 +157,19 @@ def test_gather_block_quantized(device, zeros):
     feed = {"d": uniform(0, 256, 6, 16, dtype=np.uint8), "ids": ints([5, 0], [2, -1])}
     feed |= {"s": normal(6, 2), "z": zeros}
     check(device, "GatherBlockQuantized", feed, constants="dsz", block_size=16)
+
+
+def test_matmul_n_bits_with_columns_in_any_block(device):
+    feed = {"a": normal(3, 32), "b": uniform(0, 256, 5, 2, 8, dtype=np.uint8), "s": normal(5, 2)}
+    feed |= {"z": normal(5, 2), "g": uniform(0, 2, 32, dtype=np.int32)}
+    check(device, "MatMulNBits", feed, constants="bszg", K=32, N=5, bits=4, block_size=16)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_gather_from_blocks_of_int4(device, axis):
+    feed = {"d": uniform(-8, 8, 32, 3).astype(np.int8).astype(ml_dtypes.int4), "ids": ints([2, 0])}
+    options = {"block_size": 16, "quantize_axis": 0, "gather_axis": axis}
+    check(device, "GatherBlockQuantized", {**feed, "s": normal(2, 3)}, constants="ds", **options)
 
 
 def test_integer_products(device):

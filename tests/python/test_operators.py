@@ -59,6 +59,23 @@ def test_batch_norm_takes_parameters_of_other_types(device):
     assert_same(run_node(device, "BatchNormalization", feed), [want.astype(np.float32)])
 
 
+def test_batch_norm_of_opset_9_trains_when_asked_for_statistics(device):
+    x, scale, bias, mean, variance = normal(20, 3), normal(3), normal(3), normal(3), normal(3)
+    feed = {"x": x, "s": scale, "b": bias, "m": mean, "v": variance}
+    y = (x - x.mean(0)) / np.sqrt(x.var(0) + 1e-5) * scale + bias
+    running = [0.9 * mean + 0.1 * x.mean(0), 0.9 * variance + 0.1 * x.var(0)]
+    got = run_node(device, "BatchNormalization", feed, 5, opset=9)
+    assert_same(got, [y, *running, x.mean(0), x.var(0)])
+
+
+def test_a_last_block_may_be_short(device):
+    feed = {"x": normal(2, 7, 3), "scale": uniform(0.01, 0.1, 2, 3, 3)}
+    feed["zero"] = uniform(-9, 9, 2, 3, 3, dtype=np.int8)
+    check_node(device, "QuantizeLinear", feed, block_size=3)
+    feed["x"] = uniform(-128, 128, 2, 7, 3, dtype=np.int8)
+    check_node(device, "DequantizeLinear", feed, block_size=3)
+
+
 def test_slice_clamps_every_kind_of_bound(device):
     bounds = [-LARGEST - 1, -9, -3, -1, 0, 2, 9, LARGEST - 1]
     feeds = [{"x": normal(n)} for n in (1, 2, 5)]

@@ -51,12 +51,18 @@ Exprs if_node(Call& call) {
       });
 }
 
+/// Some exporters declare the trip number and the condition as vectors, and use them so.
+Expr as_declared(Expr scalar, const onnx::ValueInfo& input) {
+  return input.type.shape && input.type.shape->size() == 1 ? flatten(scalar) : scalar;
+}
+
 Exprs loop(Call& call) {
   const onnx::Graph& body = call.graph("body");
   CONROD_CHECK(body.inputs.size() >= 2, "its body takes no trip number and condition");
   const auto run_trip = [&](const Trip& trip) {
     const Expr going = constant(trip.builder, Tensor::scalar(true));
-    const Exprs inputs = {trip.number, going};
+    const Exprs inputs = {as_declared(trip.number, body.inputs[0]),
+                          as_declared(going, body.inputs[1])};
     const Exprs outputs =
         call.scope().run_subgraph(trip.builder, body, both(inputs, trip.carried), trip.captured);
     const int64_t end = 1 + std::ssize(trip.carried);

@@ -38,7 +38,8 @@ Exprs batch_norm(Call& call) {
                ? values
                : along(values, std::min(x.rank() - 1, 1), x.rank());
   };
-  const bool training = call.flag("training_mode");
+  // Before opset 14, asking for the statistics meant training.
+  const bool training = call.flag("training_mode", call.opset() < 14 && call.wants(1));
   Axes others = axis_range(0, x.rank());
   std::erase(others, 1);
   const Moments used = training ? moments(x, others) : Moments{parameter(3), parameter(4)};
@@ -49,7 +50,8 @@ Exprs batch_norm(Call& call) {
   const auto running = [&](int i, Expr fresh) {
     return cast(flatten(parameter(i) * momentum + fresh * (1 - momentum)), call.input(i).dtype());
   };
-  return {y, running(3, used.mean), running(4, used.variance)};
+  return {y, running(3, used.mean), running(4, used.variance), cast(flatten(used.mean), x.dtype()),
+          cast(flatten(used.variance), x.dtype())};
 }
 
 Exprs instance_norm_node(Call& call) {

@@ -28,42 +28,52 @@ Expr quantised(Expr x, Expr scale, Expr zero, DType otherwise) {
   return to_levels(x / cast(scale, x.dtype()), zero, zero ? zero.dtype() : otherwise);
 }
 
-/// Repeats each of `values` over a block along `axis`.
-Expr over_blocks(Expr values, int axis, int64_t block, const Dim& length) {
-  Dims repeats(values.rank(), 1);
-  CONROD_CHECK(axis < values.rank(), "{} has no axis {}", values.type(), axis);
-  repeats[axis] = block;
-  return slice(repeat_elements(values, repeats), axis, 0, length);
+using Formula = FunctionRef<Expr(Expr x, Expr scale, Expr zero)>;
+
+/// `scale` and `zero` have a value for each block along `axis`. The blocks become an axis for the
+/// while, so that nothing is repeated and weights can fold.
+Expr blockwise(Formula formula, Expr x, Expr scale, Expr zero, int axis, int64_t block) {
+  const Dim& length = x.dim(axis);
+  const Dim count = divide_up(length, block);
+  const Expr blocks =
+      replace_axes(pad(x, axis, 0, count * block - length), axis, axis + 1, {count, block});
+  const auto shared = [&](Expr values) {
+    return values && values.rank() > 0 ? unsqueeze(values, axis + 1) : values;
+  };
+  return slice(merge_axes(formula(blocks, shared(scale), shared(zero)), axis, axis + 2), axis, 0,
+               length);
 }
 
-/// The scale, input 1, or the zero point. It is for the whole of `x`, for each place along an axis,
-/// or for each block.
-Expr parameter(Call& call, int i, Expr x) {
-  const Expr values = i == 1 ? call.input(i) : call.optional(i);
-  if (!values) return values;
-  if (values.count() == 1 || call.integer("axis", 1) >= x.rank()) return reshape(values, {});
+/// The scale and zero point are for the whole input, for each place along an axis, or for each
+/// block.
+Expr with_parameters(Call& call, Formula formula) {
+  const Expr x = call.input(0);
+  const Expr scale = call.input(1);
+  const Expr zero = call.optional(2);
+  if (scale.count() == 1 || call.integer("axis", 1) >= x.rank()) {
+    return formula(x, call.scalar(1), zero ? call.scalar(2) : zero);
+  }
   const int axis = call.axis(x.rank(), 1);
-  if (call.integer("block_size", 0) == 0) return along(values, axis, x.rank());
-  return over_blocks(values, axis, call.positive("block_size"), x.dim(axis));
+  if (!call.flag("block_size"))
+    return formula(x, along(scale, axis, x.rank()), along(zero, axis, x.rank()));
+  return blockwise(formula, x, scale, zero, axis, call.positive("block_size"));
 }
 
 Exprs quantize(Call& call) {
-  const Expr x = call.input(0);
-  const Expr scale = parameter(call, 1, x);
-  const Expr zero = parameter(call, 2, x);
-  const DType dtype = zero ? zero.dtype() : call.dtype("output_dtype", DType::UInt8);
-  const DType precision = call.dtype(
-      "precision", x.dtype() == scale.dtype() && is_float(x.dtype()) ? x.dtype() : DType::Float32);
-  const Expr steps = cast(x, precision) / cast(scale, precision);
-  if (!is_float(dtype)) return {to_levels(steps, zero, dtype)};
-  const Expr shifted = bits_of(dtype) < 8 ? scale_and_shift(steps, {}, zero) : steps;
-  return {call.flag("saturate", true) ? saturating_cast(shifted, dtype) : cast(shifted, dtype)};
+  return {with_parameters(call, [&](Expr x, Expr scale, Expr zero) {
+    const DType dtype = zero ? zero.dtype() : call.dtype("output_dtype", DType::UInt8);
+    const bool alike = x.dtype() == scale.dtype() && is_float(x.dtype());
+    const DType precision = call.dtype("precision", alike ? x.dtype() : DType::Float32);
+    const Expr steps = cast(x, precision) / cast(scale, precision);
+    if (!is_float(dtype)) return to_levels(steps, zero, dtype);
+    const Expr shifted = bits_of(dtype) < 8 ? scale_and_shift(steps, {}, zero) : steps;
+    return call.flag("saturate", true) ? saturating_cast(shifted, dtype) : cast(shifted, dtype);
+  })};
 }
 
 Exprs dequantize(Call& call) {
-  const Expr x = call.input(0);
-  const Expr y = dequantised(x, parameter(call, 1, x), parameter(call, 2, x));
-  return {cast(y, call.dtype("output_dtype", call.input(1).dtype()))};
+  return {
+      cast(with_parameters(call, &dequantised), call.dtype("output_dtype", call.input(1).dtype()))};
 }
 
 /// The levels, the scale and the zero point.
@@ -200,34 +210,42 @@ Exprs matmul_n_bits(Call& call) {
   const auto rows = [&, n = call.positive("N")](int i) {
     return reshape(call.input(i), {n, call.input(i).count() / n});
   };
-  const auto spread = [&](Expr values) {
-    return call.has(4) ? gather(values, 1, slice(call.input(4), 0, 0, depth))
-                       : over_blocks(values, 1, block, depth);
-  };
   const Expr codes = unpacked(rows(1), bits, depth);
   const Expr zero = !call.has(3)                      ? codes.like(1 << (bits - 1))
-                    : is_float(call.input(3).dtype()) ? spread(rows(3))
-                                                      : spread(unpacked(rows(3), bits, blocks));
-  const Expr weights = cast(dequantised(codes, spread(rows(2)), zero), a.dtype());
+                    : is_float(call.input(3).dtype()) ? rows(3)
+                                                      : unpacked(rows(3), bits, blocks);
+  // Input 4 names the block of each column.
+  const auto by_column = [&](Expr values) {
+    return values.rank() > 0 ? gather(values, 1, slice(call.input(4), 0, 0, depth)) : values;
+  };
+  const Expr weights = cast(call.has(4) ? dequantised(codes, by_column(rows(2)), by_column(zero))
+                                        : blockwise(&dequantised, codes, rows(2), zero, 1, block),
+                            a.dtype());
   return {scale_and_shift(matrix_product(a, transpose_matrix(weights)), {}, call.optional(5))};
 }
 
 Exprs gather_block_quantized(Call& call) {
-  const Expr data = call.input(0);
-  const Expr scales = call.input(2);
-  const int axis = checked_axis(call.integer("gather_axis", 0), data.rank());
-  const int blocked = checked_axis(call.integer("quantize_axis", 1), data.rank());
-  const int64_t bits = call.positive("bits", 4);
-  const bool packed = data.dtype() == DType::UInt8;
-  const Expr codes = packed ? unpacked(data, bits, data.dim(-1) * (8 / bits)) : data;
-  const auto rows = [&](Expr x) { return gather(x, axis, call.input(1)); };
-  const auto spread = [&](Expr values) {
-    return rows(over_blocks(values, blocked, call.positive("block_size", 128), codes.dim(blocked)));
+  const Expr indices = call.input(1);
+  const int rank = call.input(0).rank();
+  const int axis = checked_axis(call.integer("gather_axis", 0), rank);
+  const int blocked = checked_axis(call.integer("quantize_axis", 1), rank);
+  // Only what is gathered is decoded, unless that would cut through the blocks.
+  const bool early = axis != blocked;
+  const auto part = [&](int i) {
+    return early ? gather(call.input(i), axis, indices) : call.input(i);
   };
-  Expr zero = packed ? codes.like(1 << (bits - 1)) : Expr();
-  if (call.has(3))
-    zero = spread(packed ? unpacked(call.input(3), bits, scales.dim(-1)) : call.input(3));
-  return {cast(dequantised(rows(codes), spread(scales), zero), scales.dtype())};
+  const Expr scales = part(2);
+  Expr codes = part(0);
+  Expr zero = call.has(3) ? part(3) : Expr();
+  if (codes.dtype() == DType::UInt8) {
+    const int64_t bits = call.positive("bits", 4);
+    codes = unpacked(codes, bits, codes.dim(-1) * (8 / bits));
+    zero = zero ? unpacked(zero, bits, scales.dim(-1)) : codes.like(1 << (bits - 1));
+  }
+  const Expr y = blockwise(&dequantised, codes, scales, zero,
+                           blocked > axis ? blocked + codes.rank() - rank : blocked,
+                           call.positive("block_size", 128));
+  return {cast(early ? y : gather(y, axis, indices), scales.dtype())};
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ Expr text(Expr x) {
 
 /// `formula(inputs, i)` gives element `i`, from operands of one shape.
 template <class T, class Formula>
-Expr elementwise(const char* name, const Exprs& operands, Formula formula) {
+Expr elementwise(const char* name, const Exprs& operands, const Formula& formula) {
   const auto work = [formula](const Data& inputs, const ir::Binding&) -> Data {
     const Tensor result(dtype_of<T>(), as_tensor(inputs[0]).shape());
     for (int64_t i = 0; i < result.count(); ++i) result.data<T>()[i] = formula(inputs, i);
