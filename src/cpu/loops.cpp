@@ -175,8 +175,10 @@ void Grid::for_blocks(Machine& machine, double cycles_per_element,
 
 void copy_matrix(int64_t size, Strided<const void> from, Strided<void> to, int64_t rows,
                  int64_t columns) {
-  if (from.column_step == 1 && to.column_step == 1 && columns > 4) {
-    if (from.row_step == columns && to.row_step == columns) columns *= std::exchange(rows, 1);
+  const bool adjacent = from.column_step == 1 && to.column_step == 1;
+  if (adjacent && from.row_step == columns && to.row_step == columns)
+    columns *= std::exchange(rows, 1);
+  if (adjacent && columns > 4) {
     for (int64_t row = 0; row < rows; ++row) {
       std::memcpy(static_cast<char*>(to.data) + row * to.row_step * size,
                   static_cast<const char*>(from.data) + row * from.row_step * size, columns * size);

@@ -66,10 +66,10 @@ class TransformingJob : public Job {
 
 /// The recipe for a job whose constructor takes a problem and `design`, which has a `filter`.
 template <class Launch, class Design>
-Recipe transforming_recipe(std::string name, Machine& machine, std::shared_ptr<Design> design,
-                           double cycles) {
+Recipe transforming_recipe(const std::string& name, Machine& machine,
+                           const std::shared_ptr<Design>& design, double cycles) {
   return {
-      .name = std::move(name),
+      .name = name,
       .bind =
           [design](const Problem& problem) { return std::make_unique<Launch>(problem, *design); },
       .fuses = true,

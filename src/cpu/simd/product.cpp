@@ -21,11 +21,11 @@ constexpr int64_t kLine = 64;
 
 /// Memory that is prefetched bit by bit, `step` bytes further for each row of weights.
 struct Stream {
-  uintptr_t next;
+  const char* next;
   int64_t step;
 
   HWY_INLINE void fetch() {
-    __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);
+    __builtin_prefetch(next, 0, 2);
     next += step;
   }
 };
@@ -52,14 +52,13 @@ class Prefetcher {
       input_step_ =
           fresh * most_rows(Vectors) * 2 / streams_of(Vectors) * sizeof(float) / product.depth + 1;
     }
-    weights_ = {reinterpret_cast<uintptr_t>(product.weights) + product.depth * kRowBytes,
+    weights_ = {reinterpret_cast<const char*>(product.weights) + product.depth * kRowBytes,
                 std::min<int64_t>((kRowBytes + streams - 1) / streams, kLine)};
   }
 
   HWY_INLINE Stream next(int64_t row) {
     if (alternates_ && dealt_++ % 2 == 1) {
-      return {reinterpret_cast<uintptr_t>(product_.rows[row]) + input_offset_ * sizeof(float),
-              input_step_};
+      return {reinterpret_cast<const char*>(product_.rows[row] + input_offset_), input_step_};
     }
     return {std::exchange(weights_.next, weights_.next + weights_.step * product_.depth),
             weights_.step};

@@ -142,6 +142,11 @@ void transform_patch(const PatchTransform& patch) {
   }
 }
 
+HWY_INLINE void fetch_sink(const Sink& sink, int64_t row, int64_t column) {
+  __builtin_prefetch(sink.out + row * sink.pitch + column);
+  if (sink.addend != nullptr) __builtin_prefetch(sink.addend + row * sink.addend_pitch + column);
+}
+
 template <int Side>
 bool transform_tile(const TileTransform& tile) {
   constexpr int kPoints = Side + 2;
@@ -166,6 +171,7 @@ bool transform_tile(const TileTransform& tile) {
         const float* pixel = square + (y * Side + x) * kMaxPanel;
         const int64_t row = tile.pixel + y * tile.row_pixels + x;
         for_vectors(tile.channels, [&](int64_t c, int64_t lanes) HWY_ATTR {
+          fetch_sink(sink, row + 2 * Side, c);
           drain(weight * load(pixel + c), sink, row, c, lanes);
         });
       }
@@ -207,6 +213,7 @@ bool drain_rows(const float* sums, Span rows, int64_t columns, const Sink& to) {
     for_vectors(columns, [&](int64_t column, int64_t lanes) HWY_ATTR {
       const Vec sum = load(sums + column, lanes);
       part += sum;
+      fetch_sink(sink, row + 16, column);
       drain(sum, sink, row, column, lanes);
     });
     total += part;

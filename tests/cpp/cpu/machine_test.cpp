@@ -50,7 +50,9 @@ double gelu_tanh(double x) { return x * sigmoid(std::sqrt(8 / M_PI) * (x + 0.044
 
 std::vector<float> arguments() {
   std::vector<float> all = {0, INFINITY, -INFINITY, NAN, 3e38F, -3e38F, 88.7F, -103};
-  for (double x = 1e-30; x < 200; x *= x < 1e-2 ? 1.5 : 1.001) {
+  double x = 1e-30;
+  while (x < 200) {
+    x *= x < 1e-2 ? 1.5 : 1.001;
     all.insert(all.end(), {static_cast<float>(x), static_cast<float>(-x)});
   }
   return all;
