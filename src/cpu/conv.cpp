@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "cpu/contraction.h"
-#include "cpu/program.h"
+#include "cpu/epilogue.h"
 #include "cpu/stage.h"
 
 namespace conrod::cpu {
@@ -40,7 +40,7 @@ class ConvJob : public Contraction {
     const int64_t inner = geometry_.pixels(cut_axis_ + 1);
     const int64_t outer = geometry_.pixels() / geometry_.pixels(cut_axis_);
     cut_ = balanced_cut(geometry_.axes[cut_axis_].out, most / inner, outer * tasks_per_box(),
-                        12.0 / static_cast<double>(inner), machine_.threads());
+                        kFetchRows / static_cast<double>(inner), machine_.threads());
     boxes_ = outer * cut_.count;
     locate_windows(is_planar(problem));
   }

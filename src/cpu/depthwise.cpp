@@ -1,7 +1,7 @@
 // Convolution with one filter for each channel.
 #include "cpu/contraction.h"
+#include "cpu/epilogue.h"
 #include "cpu/geometry.h"
-#include "cpu/program.h"
 
 namespace conrod::cpu {
 namespace {

@@ -1,5 +1,5 @@
 #include "cpu/contraction.h"
-#include "cpu/program.h"
+#include "cpu/epilogue.h"
 
 namespace conrod::cpu {
 namespace {
@@ -50,7 +50,7 @@ class MatMulJob : public Contraction {
         span_(span_of(problem)),
         epilogue_(problem, problem.output.rank() - 1, span_),
         blocks_(balanced_cut(span_, weights_.packing.block_rows(),
-                             rows_.count() / span_ * weights_.packing.strips(), 12,
+                             rows_.count() / span_ * weights_.packing.strips(), kFetchRows,
                              machine_.threads())) {}
 
  private:

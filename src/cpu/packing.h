@@ -65,6 +65,9 @@ class Packing {
   Cut strips_;
 };
 
+/// Fetching a strip costs about as much as multiplying this many rows by it.
+constexpr double kFetchRows = 12;
+
 /// No block has more rows.
 constexpr int64_t kMostBlockRows = 264;
 

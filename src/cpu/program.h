@@ -49,36 +49,4 @@ class Program {
   DType output_type_;
 };
 
-/// The formula that follows a contraction. Its first steps happen in the kernel's registers, as
-/// far as a `Sink` can express them, and the rest are applied to the output in place.
-class Epilogue {
- public:
-  /// The output's columns lie along `column_axis`, and its other axes count the rows. A sink serves
-  /// `span` rows, from a multiple of `span` on.
-  Epilogue(const Problem& problem, int column_axis, int64_t span);
-
-  simd::Sink sink(const plan::Arguments& arguments, int64_t row = 0) const;
-  /// Call it on each block once its sums are complete.
-  void finish(const plan::Arguments& arguments, const Block& block) const;
-  void finish_all(const plan::Arguments& arguments, Machine& machine) const;
-
- private:
-  /// An operand whose rows are evenly spaced within a span.
-  struct Linear {
-    int operand;
-    int64_t pitch;
-  };
-  std::optional<Linear> linear(const Problem& problem, int operand, int64_t span) const;
-  bool absorb(const Problem& problem, ir::Fn fn, const plan::Formula::Step& other, int64_t span);
-
-  std::vector<int> row_axes_;
-  Grid grid_;
-  Linear output_;
-  std::optional<Linear> bias_;
-  std::optional<Linear> addend_;
-  float low_ = -simd::kInfinity;
-  float high_ = simd::kInfinity;
-  std::optional<Program> rest_;
-};
-
 }  // namespace conrod::cpu

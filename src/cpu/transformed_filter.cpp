@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/report.h"
 #include "cpu/geometry.h"
 
 namespace conrod::cpu {
@@ -102,6 +103,7 @@ TransformingJob::TransformingJob(const Problem& problem, const TransformedFilter
 void TransformingJob::compute(const plan::Arguments& arguments) const {
   if (convolve(arguments)) return;
   // The transforms spread an infinity or a NaN over its whole tile, so the reference takes over.
+  trace(fmt::format("{} met values that are not finite, and runs again", summary(group_)));
   std::vector<float> weights = filter_.unpack(packed_);
   plan::Group group = group_;
   group.inputs[1].strides = ir::dense_strides(group.inputs[1].shape);

@@ -2,8 +2,8 @@
 // multiplies them point by point and transforms the products back, all within the cache.
 #include <algorithm>
 
+#include "cpu/epilogue.h"
 #include "cpu/geometry.h"
-#include "cpu/program.h"
 #include "cpu/transformed_filter.h"
 
 namespace conrod::cpu {
@@ -83,16 +83,14 @@ class WinogradJob : public TransformingJob {
     const int64_t strips = packing_.strips();
     double best = std::numeric_limits<double>::infinity();
     for (int64_t count = 1; count <= std::min<int64_t>(strips, machine_.threads()); ++count) {
-      constexpr double kStreamingTiles = 12;  // fetching the filter costs about as much as these
       const Cut bands = {strips, count};
-      const Cut blocks =
-          balanced_cut(total(tiles_), most, count, kStreamingTiles, machine_.threads());
+      const Cut blocks = balanced_cut(total(tiles_), most, count, kFetchRows, machine_.threads());
       const auto tiles = static_cast<double>(blocks.largest());
       const double products =
           packing_.cycles(bands.largest()) / static_cast<double>(strips * design_.points());
       const double time = static_cast<double>(ceil_div(blocks.count * count, machine_.threads())) *
                           (tiles * transform_cycles(machine_, design_, geometry_.channels) +
-                           (tiles + kStreamingTiles) * products);
+                           (tiles + kFetchRows) * products);
       if (time < best) std::tie(best, blocks_, bands_) = std::tuple(time, blocks, bands);
     }
   }

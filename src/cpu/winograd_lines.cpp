@@ -2,7 +2,7 @@
 // stems. The transforms mix whole lines of the input, and the width is convolved directly.
 #include <algorithm>
 
-#include "cpu/program.h"
+#include "cpu/epilogue.h"
 #include "cpu/stage.h"
 #include "cpu/transformed_filter.h"
 
@@ -123,7 +123,7 @@ class LinesJob : public TransformingJob {
     const int64_t pixel_floats = design_.staged(geometry_) + design_.points() * pitch_;
     return balanced_cut(geometry_.axes[kWidth].out,
                         std::clamp<int64_t>(kCachedFloats / pixel_floats, 42, kMostPixels),
-                        bundles_ * packing_.strips(), 12, machine_.threads());
+                        bundles_ * packing_.strips(), kFetchRows, machine_.threads());
   }
 
   /// Every phase is staged at the same length, as if the window had more taps.

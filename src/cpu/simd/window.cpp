@@ -119,6 +119,7 @@ void depthwise(const DepthwiseRow& row) {
 template <Fold Kind, int Vectors>
 HWY_INLINE void fold_vectors(const FoldRows& rows, const float* in, float* out, int64_t lanes) {
   constexpr int64_t kRun = 256;  // long sums keep their digits if they are added up in runs
+  constexpr int64_t kAhead = 512;
   Vec totals[Vectors];
   Vec runs[Vectors];
   CONROD_UNROLL
@@ -130,7 +131,7 @@ HWY_INLINE void fold_vectors(const FoldRows& rows, const float* in, float* out, 
       CONROD_UNROLL
       for (int v = 0; v < Vectors; ++v) {
         runs[v] = combine<Kind>(runs[v], load(row + v * kLanes, lanes));
-        __builtin_prefetch(row + v * kLanes + 512);
+        __builtin_prefetch(row + v * kLanes + kAhead);
       }
       if (Kind != Fold::Sum || ++folded % kRun != 0) continue;
       CONROD_UNROLL

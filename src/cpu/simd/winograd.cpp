@@ -206,6 +206,7 @@ void mix(const Mix& mix) {
 }
 
 bool drain_rows(const float* sums, Span rows, int64_t columns, const Sink& to) {
+  constexpr int64_t kAhead = 16;
   const Sink sink = to;
   Vec total = zero();
   for (int64_t row = 0; row < rows.count; ++row, sums += rows.step) {
@@ -213,7 +214,7 @@ bool drain_rows(const float* sums, Span rows, int64_t columns, const Sink& to) {
     for_vectors(columns, [&](int64_t column, int64_t lanes) HWY_ATTR {
       const Vec sum = load(sums + column, lanes);
       part += sum;
-      fetch_sink(sink, row + 16, column);
+      fetch_sink(sink, row + kAhead, column);
       drain(sum, sink, row, column, lanes);
     });
     total += part;
