@@ -18,13 +18,13 @@ const T* held(const Call& call, std::string_view name, const char* kind) {
   const onnx::Attribute* attribute = call.find(name);
   if (attribute == nullptr) return nullptr;
   const T* value = std::get_if<T>(&attribute->value);
-  CONROD_CHECK(value != nullptr, "the attribute '{}' must be {}", name, kind);
+  CONROD_EXPECT(value != nullptr, "the attribute '{}' must be {}", name, kind);
   return value;
 }
 
 template <class T>
 T required(const T* value, std::string_view name, const std::optional<T>& otherwise = {}) {
-  CONROD_CHECK(value != nullptr || otherwise, "the attribute '{}' is missing", name);
+  CONROD_EXPECT(value != nullptr || otherwise, "the attribute '{}' is missing", name);
   return value != nullptr ? *value : *otherwise;
 }
 
@@ -50,7 +50,7 @@ std::vector<T> numbers(const Call& call, std::string_view name, const char* kind
 template <class T>
 T number(const Call& call, std::string_view name, const char* kind, std::optional<T> otherwise) {
   const std::vector<T> list = numbers<T>(call, name, kind);
-  CONROD_CHECK(list.size() <= 1, "the attribute '{}' must be {}", name, kind);
+  CONROD_EXPECT(list.size() <= 1, "the attribute '{}' must be {}", name, kind);
   return required(list.empty() ? nullptr : list.data(), name, otherwise);
 }
 
@@ -65,15 +65,15 @@ int64_t Call::opset() const { return scope_.frame().opset; }
 void Call::tolerate(const std::string& breach) const { scope_.context().tolerate(breach); }
 
 void Call::refuse_attribute(std::string_view name) const {
-  CONROD_CHECK(!flag(name), "the attribute '{}' is not supported{}", name, kExportPlainly);
+  CONROD_EXPECT(!flag(name), "the attribute '{}' is not supported{}", name, kExportPlainly);
 }
 
 void Call::refuse_input(int i, std::string_view what) const {
-  CONROD_CHECK(!has(i), "input {}, {}, is not supported{}", i + 1, what, kExportPlainly);
+  CONROD_EXPECT(!has(i), "input {}, {}, is not supported{}", i + 1, what, kExportPlainly);
 }
 
 Expr Call::datum(int i) const {
-  CONROD_CHECK(has(i), "input {} is missing", i + 1);
+  CONROD_EXPECT(has(i), "input {} is missing", i + 1);
   return inputs_[i];
 }
 
@@ -167,7 +167,7 @@ int64_t Call::integer(std::string_view name, std::optional<int64_t> otherwise) c
 
 int64_t Call::positive(std::string_view name, std::optional<int64_t> otherwise) const {
   const int64_t value = integer(name, otherwise);
-  CONROD_CHECK(value > 0 && value <= INT32_MAX, "the attribute '{}' cannot be {}", name, value);
+  CONROD_EXPECT(value > 0 && value <= INT32_MAX, "the attribute '{}' cannot be {}", name, value);
   return value;
 }
 
@@ -187,8 +187,8 @@ std::string Call::text(std::string_view name, const char* otherwise) const {
 int Call::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
   if (!has(name)) return 0;
   const auto* found = std::ranges::find(choices, text(name));
-  CONROD_CHECK(found != choices.end(), "the attribute '{}' is {}, not one of {}", name,
-               in_quotes(text(name)), join(choices, ", "));
+  CONROD_EXPECT(found != choices.end(), "the attribute '{}' is {}, not one of {}", name,
+                in_quotes(text(name)), join(choices, ", "));
   return static_cast<int>(found - choices.begin());
 }
 
@@ -216,7 +216,7 @@ const onnx::Graph& Call::graph(std::string_view name) const {
 DType Call::dtype(std::string_view name, std::optional<DType> otherwise) const {
   if (otherwise && integer(name, 0) == 0) return *otherwise;
   const std::optional<DType> found = dtype_numbered(integer(name));
-  CONROD_CHECK(found, "the attribute '{}' is {}, which is no element type", name, integer(name));
+  CONROD_EXPECT(found, "the attribute '{}' is {}, which is no element type", name, integer(name));
   return *found;
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/error.h"
+#include "lower/defect.h"
 #include "lower/expr.h"
 
 namespace conrod::onnx {

@@ -57,7 +57,9 @@ class Context {
   /// Says in one note which rules the model breaks, if any.
   void report_breaches() const;
 
-  /// Counts nodes as they are lowered, so that unrolling can stop before it runs away.
+  /// The message of a `Defect`, kept because a branch may swallow the error.
+  std::string defect;
+  /// Paces the checks for an interrupt.
   int64_t nodes_lowered = 0;
 
  private:

@@ -97,6 +97,7 @@ Lowered lower(std::shared_ptr<const onnx::Model> model) {
     context.report_refusals();
   }
   if (context.has_refusals()) context.report_refusals();
+  CONROD_CHECK(context.defect.empty(), "{}", context.defect);
   lowered.graph.remove_dead_nodes();
   compare_outputs(context, lowered.graph);
   context.report_breaches();

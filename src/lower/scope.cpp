@@ -23,10 +23,10 @@ Scope::Scope(Context& context, ir::Builder& builder, std::shared_ptr<const Frame
 Expr Scope::lookup(const std::string& name) const {
   if (name.empty()) return {};
   const auto found = values_.find(name);
-  CONROD_CHECK(found != values_.end(),
-               "{} is not an input, an initializer or the output of any node\n"
-               "  if the graph was edited, restore or reconnect the node that gave it",
-               in_quotes(name));
+  CONROD_EXPECT(found != values_.end(),
+                "{} is not an input, an initializer or the output of any node\n"
+                "  if the graph was edited, restore or reconnect the node that gave it",
+                in_quotes(name));
   return found->second;
 }
 
@@ -58,9 +58,10 @@ Exprs Scope::run(const onnx::Graph& graph) {
 Exprs Scope::run_subgraph(ir::Builder& builder, const onnx::Graph& graph, const Exprs& inputs,
                           const Exprs& captured) const {
   // Old files list initializers after the real inputs.
-  CONROD_CHECK(inputs.size() <= graph.inputs.size() &&
-                   graph.inputs.size() <= inputs.size() + graph.initializers.size(),
-               "its subgraph takes {} inputs, but is given {}", graph.inputs.size(), inputs.size());
+  CONROD_EXPECT(inputs.size() <= graph.inputs.size() &&
+                    graph.inputs.size() <= inputs.size() + graph.initializers.size(),
+                "its subgraph takes {} inputs, but is given {}", graph.inputs.size(),
+                inputs.size());
   Scope inner(context_, builder, frame_);
   const std::vector<std::string>& names = context_.captures(graph);
   for (size_t i = 0; i < names.size(); ++i) inner.bind(names[i], captured[i]);
@@ -90,7 +91,9 @@ void Scope::visit(const Step& step) {
     throw NodeError(fmt::format("{}\n  (inside {})", error.what(), *step.source));
   } catch (const Error& error) {
     if (context_.has_refusals()) return set_aside(step, lost_);
-    blame(step, error.what());
+    const std::string message = blame(step, error.what());
+    if (dynamic_cast<const Defect*>(&error) != nullptr) context_.defect = message;
+    throw NodeError(message);
   }
   remainder_.steps.push_back(step);
   set_aside(step, remainder_.outputs);
@@ -103,10 +106,10 @@ void Scope::lower(const Step& step) {
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     const std::string& name = node.outputs[i];
     if (name.empty()) continue;
-    CONROD_CHECK(i < outputs.size() && outputs[i], "the operator has no output {}", i + 1);
-    CONROD_CHECK(values_.emplace(name, outputs[i]).second,
-                 "its output {} is also an input or an initializer\n  remove one of the two",
-                 in_quotes(name));
+    CONROD_EXPECT(i < outputs.size() && outputs[i], "the operator has no output {}", i + 1);
+    CONROD_EXPECT(values_.emplace(name, outputs[i]).second,
+                  "its output {} is also an input or an initializer\n  remove one of the two",
+                  in_quotes(name));
   }
 }
 
@@ -129,9 +132,9 @@ Exprs Scope::outputs_of(const Step& step) {
 
 Exprs Scope::call_function(const Step& step, const onnx::Function& function,
                            const Exprs& inputs) const {
-  CONROD_CHECK(frame_->depth < kDeepestCalls, "the function calls itself without end");
-  CONROD_CHECK(inputs.size() <= function.inputs.size(), "the function takes {} inputs, not {}",
-               function.inputs.size(), inputs.size());
+  CONROD_EXPECT(frame_->depth < kDeepestCalls, "the function calls itself without end");
+  CONROD_EXPECT(inputs.size() <= function.inputs.size(), "the function takes {} inputs, not {}",
+                function.inputs.size(), inputs.size());
   const auto own_opset = function.opsets.find("");
   Frame frame{own_opset != function.opsets.end() ? own_opset->second : frame_->opset,
               function.defaults, builder_.origins(), frame_->depth + 1};
@@ -159,14 +162,14 @@ std::string Scope::describe_inputs(const onnx::Node& node) const {
   });
 }
 
-void Scope::blame(const Step& step, std::string_view message) const {
+std::string Scope::blame(const Step& step, std::string_view message) const {
   const size_t end = std::min(message.find('\n'), message.size());
   const std::string_view remedy =
       end < message.size()
           ? message.substr(end)
           : "\n  check the shapes and types that reach it, or export the model again";
-  throw NodeError(fmt::format("{}: {}\n  inputs: {}{}", *step.source, message.substr(0, end),
-                              describe_inputs(*step.node), remedy));
+  return fmt::format("{}: {}\n  inputs: {}{}", *step.source, message.substr(0, end),
+                     describe_inputs(*step.node), remedy);
 }
 
 }  // namespace conrod::lower

@@ -65,7 +65,8 @@ class Scope {
   Exprs call_function(const Step& step, const onnx::Function& function, const Exprs& inputs) const;
   void set_aside(const Step& step, std::unordered_set<std::string>& outputs);
   std::string describe_inputs(const onnx::Node& node) const;
-  [[noreturn]] void blame(const Step& step, std::string_view message) const;
+  /// `message` with the node, its inputs and a remedy.
+  std::string blame(const Step& step, std::string_view message) const;
 
   Context& context_;
   ir::Builder& builder_;

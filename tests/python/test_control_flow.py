@@ -31,6 +31,15 @@ def test_a_branch_that_cannot_run_fails_only_when_entered(device):
         engine.run({"c": NO, "x": x})
 
 
+def test_a_malformed_node_in_a_branch_stops_the_build():
+    model = parse("""(bool c, float[2] x) => (float[2] y) {
+        y = If(c) <
+            then_branch = a () => (float[2] s) { s = Neg(x) },
+            else_branch = b () => (float[2] t) { [culprit] t = Cast(x) }> }""")
+    with pytest.raises(conrod.Error, match="'culprit'.*'to' is missing"):
+        conrod.build(model, device="cpu")
+
+
 def test_an_error_in_a_body_names_both_nodes():
     model = parse("""(int64 trips, float[2,3] x) => (float[2,3] y) {
         [around] y = Loop(trips, "", x) <

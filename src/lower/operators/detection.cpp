@@ -113,8 +113,8 @@ Exprs pyramid_roi_align(Call& call) {
   const Pyramid pyramid{call.positive("pooled_size", 7),
                         legacy ? 1 : call.integer("sampling_ratio", 0),
                         legacy ? -1 : call.integer("roi_coords_transform", 2)};
-  CONROD_CHECK(pyramid.transform >= 0 || pyramid.ratio == 1,
-               "roi_coords_transform=-1 is supported only with sampling_ratio=1");
+  CONROD_EXPECT(pyramid.transform >= 0 || pyramid.ratio == 1,
+                "roi_coords_transform=-1 is supported only with sampling_ratio=1");
   const std::vector<float> image =
       call.has("image_size") ? call.reals("image_size") : std::vector(2, 1024.0F);
   CONROD_CHECK(image.size() == 2, "'image_size' must hold two sizes");

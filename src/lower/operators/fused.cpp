@@ -82,8 +82,8 @@ Exprs rotary_embedding(Call& call) {
 
 /// A mask holds each sequence's length, its end and then its start, or a flag for each key.
 Expr visible_keys(Call& call, Expr mask, const Attending& attending) {
-  CONROD_CHECK(mask.rank() >= 1 && mask.rank() <= 3, "a mask of rank {} is not supported",
-               mask.rank());
+  CONROD_EXPECT(mask.rank() >= 1 && mask.rank() <= 3, "a mask of rank {} is not supported",
+                mask.rank());
   if (mask.rank() > 1) return replace_axes(greater(mask, 0), 1, 1, Dims(4 - mask.rank(), 1));
   const Dim batch = attending.queries.dim(0);
   const Expr keys = iota(call.builder(), attending.keys.dim(2));
@@ -92,7 +92,7 @@ Expr visible_keys(Call& call, Expr mask, const Attending& attending) {
   };
   const int64_t halves =
       mask.dim(0) == batch ? 1 : call.known(mask.dim(0)) / std::max<int64_t>(call.known(batch), 1);
-  CONROD_CHECK(halves <= 2, "a mask of packed sequences is not supported");
+  CONROD_EXPECT(halves <= 2, "a mask of packed sequences is not supported");
   return halves < 2 ? less(keys, bound(0)) : less(keys, bound(0)) & at_least(keys, bound(1));
 }
 

@@ -148,9 +148,10 @@ constexpr std::array<Format, 20> kFormats = {{
 Exprs dequantize_packed(Call& call) {
   const std::string name = call.text("format");
   const auto* format = std::ranges::find(kFormats, name, &Format::name);
-  CONROD_CHECK(format != kFormats.end(),
-               "the format {} is not supported\n  quantise the model in another, such as gguf:q4_k",
-               in_quotes(name));
+  CONROD_EXPECT(
+      format != kFormats.end(),
+      "the format {} is not supported\n  quantise the model in another, such as gguf:q4_k",
+      in_quotes(name));
   CONROD_CHECK(call.input(0).dtype() == DType::UInt8, "the input must be uint8");
   const Shape shape = call.integers("shape");
   const Expr data = reshape(call.input(0), {element_count(shape) / format->values, format->bytes});

@@ -91,8 +91,8 @@ Expr class_scores(Call& call, const std::optional<Dim>& classes) {
 template <bool kDynamic>
 Exprs batched_nms(Call& call) {
   const bool in_pixels = !call.flag("isNormalized", true);
-  CONROD_CHECK(!in_pixels || call.flag("caffeSemantics", true),
-               "caffeSemantics=0 is not supported for boxes in pixels{}", kNoSurgery);
+  CONROD_EXPECT(!in_pixels || call.flag("caffeSemantics", true),
+                "caffeSemantics=0 is not supported for boxes in pixels{}", kNoSurgery);
   const Dim classes = call.positive("numClasses");
   const Expr scores = move_axis(class_scores(call, classes), 2, 1);
   const Dim& batch = scores.dim(0);
@@ -238,9 +238,9 @@ Exprs modulated_deform_conv(Call& call) {
   const auto pair = [&](const char* name) {
     const Shape values = call.integers(name);
     // The plugin reads these as width then height, and its exporters write them the other way.
-    CONROD_CHECK(!values.empty() && values.front() == values.back(),
-                 "the attribute '{}' must hold two equal numbers\n  export the node as DeformConv",
-                 name);
+    CONROD_EXPECT(!values.empty() && values.front() == values.back(),
+                  "the attribute '{}' must hold two equal numbers\n  export the node as DeformConv",
+                  name);
     return Shape(2, values[0]);
   };
   const Dims pads = ir::to_dims(pair("padding"));

@@ -64,7 +64,7 @@ Exprs average_pool(Call& call) {
   // Whether the overhang counts here has no agreed answer: ONNX's own test says that it does, and
   // ONNX Runtime that it does not. Without dilation, PyTorch's answer is the one that models need.
   for (int i = 0; i < pool.window.rank() && pads_count; ++i) {
-    CONROD_CHECK(
+    CONROD_EXPECT(
         pool.overhang[i] == 0 || pool.window.dilation[i] == 1,
         "engines disagree on the divisor of a dilated window that ceil_mode lets overhang\n"
         "  set count_include_pad to 0, or write the overhang as pads");
