@@ -67,11 +67,10 @@ class Matcher {
 
   /// `values` has a row for each key. The result has the batch axes of `weights`.
   Value build(Value values, Value weights) {
-    const DType dtype = values.dtype();
     const Dims batch = batch_of(masked_ ? masked_ : product_.value);
     const auto operand = [&](Value x, Value batched) {
       const Value full = b_.broadcast(x, with_batch(batch_of(batched), x));
-      return b_.reshape(b_.cast(full, dtype), with_batch(batch, x));
+      return b_.reshape(full, with_batch(batch, x));
     };
     Value q = input_of(product_.value);
     Value k = b_.transpose_matrix(input_of(product_.value, 1));
@@ -81,13 +80,18 @@ class Matcher {
 
     Value bias;
     for (const Step& step : steps_) bias = apply(step, bias);
-    if (bias) inputs.push_back(b_.cast(bias, dtype));
+    if (bias) inputs.push_back(bias);
     Value result = b_(op::Attention{static_cast<float>(scale_)}, inputs);
     if (guarded_ && bias && !is_finite(inputs[3])) result = clear_hidden_rows(result, inputs[3]);
     return b_.reshape(result, with_batch(batch_of(weights), result));
   }
 
-  DType score_type() const { return product_.value.dtype(); }
+  /// Whether the scores and their masks have this type. A wider mask could overflow in it.
+  bool has_type(DType dtype) const {
+    return product_.value.dtype() == dtype && std::ranges::all_of(steps_, [&](const Step& step) {
+             return scaled(step.result.value) || step.result.value.dtype() == dtype;
+           });
+  }
 
  private:
   static Dims with_batch(Dims batch, Value matrix) {
@@ -159,7 +163,7 @@ class Matcher {
       operands[i] = b_.transpose_matrix(with_rank(b_, operands[i], value.rank()));
     }
     if (!bias && is_map(value, Fn::Add)) return operands[1 - step.operand];
-    operands[step.operand] = bias ? b_.cast(bias, value.dtype()) : b_.scalar(0, value.dtype());
+    operands[step.operand] = bias ? bias : b_.scalar(0, value.dtype());
     return b_(value.node->op, operands);
   }
 
@@ -213,7 +217,7 @@ Value recognise_attention(Rewriter& b, Value value) {
     const Value values = input_of(value, flipped ? 0 : 1);
     Matcher matcher(b);
     if (weights == values || batch_of(weights) != batch_of(value) ||
-        !matcher.match({weights, flipped}) || matcher.score_type() != value.dtype()) {
+        !matcher.match({weights, flipped}) || !matcher.has_type(value.dtype())) {
       continue;
     }
     const auto oriented = [&](Value x) { return flipped ? b.transpose_matrix(x) : x; };

@@ -118,6 +118,13 @@ TEST_F(Attention, IsNotFoundWhereItIsSomethingElse) {
             "Transpose MatMul Softmax MatMul");
 }
 
+TEST_F(Attention, IsNotFoundWhereItsMaskWouldOverflow) {
+  const auto half = [&](Value value) { return b.cast(value, DType::Float16); };
+  const Value wide = b.cast(b.matmul(half(x), half(k)), DType::Float32);
+  const Value output = b.matmul(half(softmax(masked(wide, -3e38))), half(v));
+  EXPECT_EQ(optimised({output}).find("Attention"), std::string::npos);
+}
+
 void decompose_all(ir::Graph& graph) {
   passes::decompose(graph, [](const ir::Node&) { return false; });
 }
