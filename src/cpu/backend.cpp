@@ -46,7 +46,7 @@ class CpuBackend : public plan::Backend {
     const auto is_numeric = [](const Type& type) {
       return type.is_tensor() && type.dtype != DType::String;
     };
-    return !node.op.is<op::NonZero, op::Nms, op::If, op::Loop, op::Host, op::Deferred>() &&
+    return !node.op.is<op::If, op::Loop, op::Host, op::Deferred>() &&
            std::ranges::all_of(node.types, is_numeric) &&
            std::ranges::all_of(node.inputs, is_numeric, &Value::type);
   }

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "base/arithmetic.h"
 #include "cuda/chain.h"
 #include "cuda/generated.h"
 #include "cuda/tactics.h"
@@ -10,9 +9,48 @@ namespace conrod::cuda {
 namespace {
 
 constexpr int64_t kKeysPerTile = 64;
-constexpr int64_t kDeepest = 128;
 
-std::unique_ptr<plan::Kernel> make_attention(const Request& request, int warps) {
+struct Depths {
+  int64_t key;
+  int64_t value;
+
+  bool are(int64_t step, int64_t most) const {
+    return key % step == 0 && value % step == 0 && std::min(key, value) > 0 &&
+           std::max(key, value) <= most;
+  }
+};
+
+struct Blocking {
+  bool hopper;
+  int warps;
+  int stages;
+
+  int64_t shared_bytes(const Depths& depths) const {
+    const int64_t stage = kKeysPerTile * (2 * depths.key + 2 * depths.value + (hopper ? 0 : 32));
+    return stages * stage + (hopper ? int64_t{32} * warps * depths.key : 0);
+  }
+};
+
+/// Those that fit the card, the likely best first for a large problem.
+std::vector<Blocking> blockings_for(const Depths& depths, const Gpu& gpu) {
+  std::vector<Blocking> blockings;
+  if (gpu.is_hopper() && depths.are(64, 256)) {
+    blockings = {{true, 8, 2}, {true, 4, 2}, {true, 4, 4}};
+    if (depths.value == 64) blockings.push_back({true, 16, 4});
+  }
+  if (gpu.architecture >= 80 && depths.are(16, 128))
+    blockings.insert(blockings.end(), {{false, 4, 2}, {false, 2, 2}});
+  std::erase_if(blockings, [&](const Blocking& blocking) {
+    return blocking.shared_bytes(depths) > gpu.shared_bytes;
+  });
+  return blockings;
+}
+
+Depths depths_of(const plan::Group& group) {
+  return {group.inputs[0].shape.back().value(), group.output().shape.back().value()};
+}
+
+std::unique_ptr<plan::Kernel> make_attention(const Request& request, const Blocking& blocking) {
   plan::Group group = request.group;
   const int rank = group.output().rank();
   const Indexing indexing = {plan::row_major(rank - 2), {rank - 2}, {rank - 1}};
@@ -28,9 +66,8 @@ std::unique_ptr<plan::Kernel> make_attention(const Request& request, int warps) 
 
   const ir::Dims& q = group.inputs[0].shape;
   const ir::Dim keys = group.inputs[1].shape[rank - 2];
-  const int64_t depth = q.back().value();
-  const int64_t value_depth = group.output().shape.back().value();
-  Source source("attention.cu", group, indexing, 2);
+  const Depths depths = depths_of(group);
+  Source source(blocking.hopper ? "hopper_attention.cu" : "attention.cu", group, indexing, 2);
   source.input("Q", 0, group.inputs[0], indexing, 2).input("K", 1, group.inputs[1], indexing, 8);
   source.input("V", 2, group.inputs[2], indexing, 8);
   const bool biased = group.anchor_inputs == 4;
@@ -42,13 +79,12 @@ std::unique_ptr<plan::Kernel> make_attention(const Request& request, int warps) 
     bias.shape = scores;
   }
   source.input("Bias", biased ? 3 : 0, bias, indexing, 1).flag("BIASED", biased);
-  source.size("QUERIES", q[rank - 2])
-      .size("KEYS", keys)
-      .constant("DEPTH", depth)
-      .constant("VALUE_DEPTH", value_depth);
-  source.real("SCALE", group.anchored<ir::op::Attention>()->scale).constant("STAGES", 2);
-  Grid grid{extent(q, indexing[0]) * ir::divide_up(q[rank - 2], int64_t{16} * warps), 32 * warps};
-  grid.shared_bytes = static_cast<int>(2 * kKeysPerTile * (2 * depth + 2 * value_depth + 32));
+  source.size("QUERIES", q[rank - 2]).size("KEYS", keys);
+  source.constant("DEPTH", depths.key).constant("VALUE_DEPTH", depths.value);
+  source.real("SCALE", group.anchored<ir::op::Attention>()->scale)
+      .constant("STAGES", blocking.stages);
+  const Grid grid{extent(q, indexing[0]) * ir::divide_up(q[rank - 2], int64_t{16} * blocking.warps),
+                  32 * blocking.warps, 1, static_cast<int>(blocking.shared_bytes(depths))};
   chain.add(generate(request.toolbox, source, grid), chain.inputs, {chain.output});
   return std::move(chain).seal();
 }
@@ -56,25 +92,17 @@ std::unique_ptr<plan::Kernel> make_attention(const Request& request, int warps) 
 }  // namespace
 
 bool runs_attention(const Toolbox& toolbox, const ir::Node& node) {
-  const auto fits = [](const ir::Dim& depth) {
-    return depth.is_constant() && depth.value() > 0 && depth.value() <= kDeepest &&
-           depth.value() % 16 == 0;
-  };
-  return toolbox.gpu.architecture >= 80 && is_half(toolbox.stored(node.types[0].dtype)) &&
-         fits(node.inputs[0].dim(-1)) && fits(node.inputs[2].dim(-1));
+  const ir::Dims depths = {node.inputs[0].dim(-1), node.inputs[2].dim(-1)};
+  return is_half(toolbox.stored(node.types[0].dtype)) && ir::is_static(depths) &&
+         !blockings_for({depths[0].value(), depths[1].value()}, toolbox.gpu).empty();
 }
 
 Tactics attention_tactics(const Request& request) {
-  const int64_t queries = request.likely(request.group.output().shape.end()[-2]);
-  // Blocks whose warps share out the queries evenly, besides the usual sizes.
-  const int64_t bands = std::max<int64_t>(1, ceil_div(queries, 16));
-  const auto even = static_cast<int>(ceil_div(bands, ceil_div(bands, 8)));
-  std::vector<int> choices = {4, 2};
-  if (even != 4 && even != 2) choices.push_back(even);
   Tactics tactics;
-  for (const int warps : choices) {
-    tactics.push_back({fmt::format("attention in {} warps", warps),
-                       [request, warps] { return make_attention(request, warps); }});
+  for (const Blocking& blocking : blockings_for(depths_of(request.group), request.toolbox.gpu)) {
+    tactics.push_back({fmt::format("{} in {} warps, {} stages", blocking.hopper ? "wgmma" : "mma",
+                                   blocking.warps, blocking.stages),
+                       [request, blocking] { return make_attention(request, blocking); }});
   }
   return tactics;
 }

@@ -43,6 +43,7 @@ TacticFinder finder_for(OpKind kind) {
     case OpKind::Attention: return attention_tactics;
     case OpKind::Pool: return window_tactics;
     case OpKind::RoiAlign: return roi_align_tactics;
+    case OpKind::Suppress: return suppress_tactics;
     default: return nullptr;
   }
 }

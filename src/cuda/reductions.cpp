@@ -227,4 +227,29 @@ Tactics top_k_tactics(const Request& request) {
   return {{"top_k", make}};
 }
 
+Tactics suppress_tactics(const Request& request) {
+  const auto make = [request] {
+    plan::Group group = request.group;
+    const auto& suppress = *group.anchored<op::Suppress>();
+    const ir::Dims shape = group.inputs[1].shape;
+    Chain chain(request.toolbox, group);
+    const Wire open = chain.scratch(DType::Float32, shape, plan::row_major(3));
+    group.outputs.push_back(open.operand);
+    const Indexing indexing = {{0}, {1}, {2}};
+    Source source("suppress.cu", group, indexing, 1);
+    source.input("Boxes", 0, group.inputs[0], indexing, 4)
+        .input("Scores", 1, group.inputs[1], indexing, 1);
+    source.input("MostOverlap", 2, group.inputs[2], {{}}, 1)
+        .input("LeastScore", 3, group.inputs[3], {{}}, 1);
+    source.output("Open", 1, open.operand, indexing, 1).flag("CENTRED", suppress.centre_boxes);
+    source.size("CLASSES", shape[1]).size("BOXES", shape[2]).size("LIMIT", suppress.limit);
+    const int64_t lanes =
+        std::max<int64_t>(64, power_of_two_within(request.likely(shape[2]) / 4, 1024));
+    const Grid grid = row_grid(source, shape[0] * shape[1], static_cast<int>(lanes));
+    chain.add(generate(request.toolbox, source, grid), chain.inputs, {chain.output, open});
+    return std::move(chain).seal();
+  };
+  return {{"suppress", make}};
+}
+
 }  // namespace conrod::cuda

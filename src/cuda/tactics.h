@@ -45,6 +45,7 @@ Tactics normalise_tactics(const Request& request);
 Tactics arg_reduce_tactics(const Request& request);
 Tactics accumulate_tactics(const Request& request);
 Tactics top_k_tactics(const Request& request);
+Tactics suppress_tactics(const Request& request);
 
 // windows.cpp
 bool is_depthwise(const ir::op::Conv& conv, const ir::Dims& weights);

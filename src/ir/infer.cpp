@@ -246,12 +246,13 @@ class Rules {
     return {{DType::Int64, {in_[0].rank(), op.count}}};
   }
 
+  Types operator()(const op::Suppress& op) {
+    scored_boxes({3, 3, 0, 0});
+    return {{DType::Int64, sized({in_[1].shape[0], in_[1].shape[1], op.limit})}};
+  }
+
   Types operator()(const op::Nms& op) {
-    takes(5);
-    ranks({3, 3, 0, 0, 0});
-    equal(in_[0].shape[2], 4, "a box has {} coordinates, not {}");
-    equal(in_[0].shape[0], in_[1].shape[0], "there are boxes for {} images but scores for {}");
-    equal(in_[0].shape[1], in_[1].shape[2], "there are {} boxes but {} scores to a class");
+    scored_boxes({3, 3, 0, 0, 0});
     return {{DType::Int64, {op.count, 3}}};
   }
 
@@ -341,6 +342,14 @@ class Rules {
     for (size_t i = 0, at = to.size() - from.size(); i < from.size(); ++i, ++at) {
       require(from[i], Relation::EqualOrOne, to[at], "size {} cannot be broadcast to {}");
     }
+  }
+
+  void scored_boxes(const std::vector<int>& wanted) {
+    takes(std::ssize(wanted));
+    ranks(wanted);
+    equal(in_[0].shape[2], 4, "a box has {} coordinates, not {}");
+    equal(in_[0].shape[0], in_[1].shape[0], "there are boxes for {} images but scores for {}");
+    equal(in_[0].shape[1], in_[1].shape[2], "there are {} boxes but {} scores to a class");
   }
 
   void element_indices(int axis) {

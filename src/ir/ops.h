@@ -284,6 +284,14 @@ struct RoiAlign {
   CONROD_FIELDS(height, width, sampling_ratio, scale, half_pixel, maximum);
 };
 
+/// Nms with a result of fixed size, for a device. It takes no limit among its inputs, and gives the
+/// Int64 boxes [B, C, limit] that stay, best first and then -1.
+struct Suppress {
+  bool centre_boxes;
+  Dim limit;
+  CONROD_FIELDS(centre_boxes, limit);
+};
+
 // Sizes that depend on data. `count` is a symbol that the operation binds.
 
 /// The Int64 coordinates [rank, count] of the elements that are not zero.
@@ -347,5 +355,5 @@ struct Deferred {
   X(Concat) X(Pad) X(Gather) X(GatherElements) X(GatherNd) X(ScatterElements) X(ScatterNd) \
   X(Reduce) X(ArgReduce) X(Accumulate) X(TopK) X(Softmax) X(Norm)                         \
   X(MatMul) X(Conv) X(ConvTranspose) X(Attention) X(Pool) X(RoiAlign)                     \
-  X(NonZero) X(Nms) X(If) X(Loop) X(Host) X(Deferred)
+  X(Suppress) X(NonZero) X(Nms) X(If) X(Loop) X(Host) X(Deferred)
 // clang-format on

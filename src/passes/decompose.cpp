@@ -3,6 +3,7 @@
 
 #include "passes/optimise.h"
 #include "passes/rewriter.h"
+#include "passes/selections.h"
 
 namespace conrod::passes {
 namespace {
@@ -90,6 +91,7 @@ bool tiles_exactly(const ir::Window& window) {
 
 void decompose(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs) {
   change_subgraphs(graph, [&](ir::Graph& subgraph) { decompose(subgraph, runs); });
+  spell_selections(graph, runs);
   const auto refused = [&](const Node& node) {
     return node.op.is<op::Attention, op::ConvTranspose>() && !runs(node);
   };

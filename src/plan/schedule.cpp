@@ -145,9 +145,14 @@ class Scheduler {
     if (!placed_.contains(node.output())) {
       const auto size = [&](const ir::Value& input) { return typical_count(input); };
       const Placement& largest = placed_.at(std::ranges::max(node.inputs, {}, size));
-      const bool narrow = std::ranges::all_of(node.inputs, [&](const ir::Value& input) {
-        return dtype_of(placed_.at(input)) == storage_;
-      });
+      const bool narrow = std::ranges::all_of(node.inputs,
+                                              [&](const ir::Value& input) {
+                                                const Buffer& buffer = buffer_of(placed_.at(input));
+                                                return buffer.kind == Buffer::Kind::Constant
+                                                           ? !is_huge(input)
+                                                           : buffer.dtype == storage_;
+                                              }) &&
+                          dtype_of(largest) == storage_;
       placed_[node.output()] = place(node.output(), Demand::Layout::Any, order(largest), narrow);
     }
     for (size_t i = 0; i < node.inputs.size(); ++i) {

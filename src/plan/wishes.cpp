@@ -36,20 +36,10 @@ Wish through_view(const ir::Node& view, Wish wish, const ir::Binding& typical) {
   return wish;
 }
 
+/// Its results are elements of its inputs, or their positions.
 bool only_moves_data(const ir::Node& node) {
   return node.op.is<op::Pad, op::Gather, op::GatherElements, op::GatherNd, op::ScatterElements,
-                    op::ScatterNd, op::TopK, op::ArgReduce>();
-}
-
-bool is_huge(const ir::Value& value) {
-  constexpr float kLargestSafe = 1 << 14;
-  const Tensor* constant = value.constant();
-  if (constant == nullptr) {
-    return value.node->op.is_view() && is_huge(value.node->inputs[0]);
-  }
-  return constant->dtype() == DType::Float32 &&
-         std::ranges::any_of(constant->values<float>(),
-                             [](float x) { return std::abs(x) > kLargestSafe; });
+                    op::ScatterNd, op::TopK, op::ArgReduce, op::Suppress>();
 }
 
 }  // namespace
@@ -89,6 +79,17 @@ Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, con
     }
   }
   return wishes;
+}
+
+bool is_huge(const ir::Value& value) {
+  constexpr float kLargestSafe = 1 << 14;
+  const Tensor* constant = value.constant();
+  if (constant == nullptr) {
+    return value.node->op.is_view() && is_huge(value.node->inputs[0]);
+  }
+  return constant->dtype() == DType::Float32 &&
+         std::ranges::any_of(constant->values<float>(),
+                             [](float x) { return std::abs(x) > kLargestSafe; });
 }
 
 bool may_leave_half_range(const Cluster& cluster) {

@@ -24,6 +24,9 @@ using Wishes = std::map<ir::Value, Wish>;
 Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, const Backend& backend,
                      const ir::Binding& typical);
 
+/// Whether it is a constant, or a view of one, that 16-bit floats can barely hold or not at all.
+bool is_huge(const ir::Value& value);
+
 /// Whether the Maps of `cluster` may give values that 16-bit floats cannot hold, from ones they
 /// can.
 bool may_leave_half_range(const Cluster& cluster);

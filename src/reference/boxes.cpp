@@ -145,23 +145,33 @@ Tensor roi_align(const ir::op::RoiAlign& op, const Tensors& inputs) {
   });
 }
 
-Tensor nms(const ir::op::Nms& op, const Tensors& inputs) {
-  const auto floats = [&](int i) { return convert(inputs[i], DType::Float32); };
+Tensor suppress(bool centre_boxes, int64_t limit, const Tensors& inputs) {
+  const auto floats = [&](size_t i) { return convert(inputs[i], DType::Float32); };
   const Tensor boxes = floats(0);
   const Tensor scores = floats(1);
-  const Suppression suppression = {op.centre_boxes,
-                                   *convert(inputs[2], DType::Int64).data<int64_t>(),
-                                   *floats(3).data<float>(), *floats(4).data<float>()};
+  const Suppression suppression = {centre_boxes, limit, *floats(inputs.size() - 2).data<float>(),
+                                   *floats(inputs.size() - 1).data<float>()};
   const int64_t classes = scores.shape()[1];
   const int64_t count = scores.shape()[2];
-  std::vector<Shape> kept(scores.shape()[0] * classes);
-  ThreadPool::shared().for_each(std::ssize(kept), [&](int64_t i, int) {
-    kept[i] = suppression.keep(boxes.data<float>() + i / classes * count * 4,
-                               scores.values<float>().subspan(i * count, count));
+  Tensor kept(DType::Int64, {scores.shape()[0], classes, limit});
+  std::ranges::fill(kept.values<int64_t>(), -1);
+  ThreadPool::shared().for_each(scores.shape()[0] * classes, [&](int64_t i, int) {
+    std::ranges::copy(suppression.keep(boxes.data<float>() + i / classes * count * 4,
+                                       scores.values<float>().subspan(i * count, count)),
+                      kept.data<int64_t>() + i * limit);
   });
+  return kept;
+}
+
+Tensor nms(const ir::op::Nms& op, const Tensors& inputs) {
+  const int64_t classes = inputs[1].shape()[1];
+  const int64_t limit = std::clamp<int64_t>(*convert(inputs[2], DType::Int64).data<int64_t>(), 0,
+                                            inputs[1].shape()[2]);
+  const Tensor kept = suppress(op.centre_boxes, limit, inputs);
   Shape rows;
-  for (int64_t i = 0; i < std::ssize(kept); ++i) {
-    for (const int64_t box : kept[i]) rows.insert(rows.end(), {i / classes, i % classes, box});
+  for (int64_t i = 0; i < kept.count(); ++i) {
+    const int64_t box = kept.data<int64_t>()[i];
+    if (box >= 0) rows.insert(rows.end(), {i / limit / classes, i / limit % classes, box});
   }
   return Tensor::of<int64_t>({std::ssize(rows) / 3, 3}, rows);
 }

@@ -61,6 +61,9 @@ class Evaluator {
 
   Tensor operator()(const op::RoiAlign& op) const { return roi_align(op, in_); }
   Tensor operator()(const op::NonZero&) const { return non_zero(in_[0]); }
+  Tensor operator()(const op::Suppress& op) const {
+    return suppress(op.centre_boxes, op.limit.evaluate(binding_), in_);
+  }
   Tensor operator()(const op::Nms& op) const { return nms(op, in_); }
 
   template <class Other>

@@ -60,6 +60,8 @@ Tensor pool(const ir::op::Pool& op, const Tensor& x, const ir::Binding& binding)
 
 // boxes.cpp
 Tensor roi_align(const ir::op::RoiAlign& op, const Tensors& inputs);
+/// The two thresholds are the last of `inputs`.
+Tensor suppress(bool centre_boxes, int64_t limit, const Tensors& inputs);
 Tensor nms(const ir::op::Nms& op, const Tensors& inputs);
 
 }  // namespace conrod::reference

@@ -107,6 +107,7 @@ attention("attention", 197, 197, 64)
 attention("attention_masked", 20, 128, 32, masked=True)
 attention("attention_deep", 70, 9, 128)
 attention("attention_odd", 17, 33, 24)
+attention("attention_deepest", 150, 333, 256, masked=True)
 
 POOL = "kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]"
 MIX = {"w": noise(64, 16, 1, 1, scale=0.25)}

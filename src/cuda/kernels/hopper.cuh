@@ -19,7 +19,8 @@ template <int COUNT>
 INLINE void init_barriers(u32 first, u32 arrivals) {
   // Unrolled in one thread: spread over lanes, this compiles to a loop with a fence for each.
   UNROLL for (int i = 0; i < COUNT; i++) {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(first + 8 * i), "r"(arrivals) : "memory");
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(first + 8 * i), "r"(arrivals)
+                 : "memory");
   }
   if (COUNT > 0) asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
@@ -29,11 +30,16 @@ INLINE void arrive(u32 barrier) {
 }
 
 INLINE void arrive_expecting(u32 barrier, u32 bytes) {
-  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
+               : "memory");
 }
 
 INLINE void await(u32 barrier, u32 parity) {
-  asm volatile("{.reg .pred p; L: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra L;}" ::"r"(barrier), "r"(parity) : "memory");
+  asm volatile(
+      "{.reg .pred p; L: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra L;}" ::"r"(
+          barrier),
+      "r"(parity)
+      : "memory");
 }
 
 /// A meeting of THREADS threads, at which those that only announce do not wait.
@@ -46,7 +52,9 @@ INLINE void await_announcements() {
   asm volatile("bar.sync 0, %0;" ::"n"(COUNT) : "memory");
 }
 
-INLINE void arrive_in_cluster() { asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory"); }
+INLINE void arrive_in_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+}
 INLINE void await_cluster() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
 
 /// The same address in another block of the cluster.
@@ -56,7 +64,11 @@ INLINE u32 in_block(u32 address, u32 rank) {
 }
 
 INLINE void send(u32 to, u32 barrier, float4 v) {
-  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%2, %3, %4, %5}, [%1];" ::"r"(to), "r"(barrier), "f"(v.x), "f"(v.y), "f"(v.z), "f"(v.w) : "memory");
+  asm volatile(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%2, %3, %4, %5}, "
+      "[%1];" ::"r"(to),
+      "r"(barrier), "f"(v.x), "f"(v.y), "f"(v.z), "f"(v.w)
+      : "memory");
 }
 
 template <int COUNT>
@@ -72,7 +84,10 @@ INLINE void lower_registers() {
 /// kernels, onto the critical path.
 INLINE float4 load_in_order(const float* from) {
   float4 v;
-  asm volatile("ld.global.v4.f32 {%0, %1, %2, %3}, [%4];" : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w) : "l"(from) : "memory");
+  asm volatile("ld.global.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w)
+               : "l"(from)
+               : "memory");
   return v;
 }
 
@@ -85,11 +100,14 @@ INLINE void prefetch_bytes(const char* from, u32 bytes) {
 #define BULK_LOAD(mode) "cp.async.bulk" mode ".shared::cluster.global.mbarrier::complete_tx::bytes "
 
 INLINE void load_bytes(u32 to, const char* from, u32 barrier, u32 bytes) {
-  asm volatile(BULK_LOAD("") "[%0], [%1], %3, [%2];" ::"r"(to), "l"(from), "r"(barrier), "r"(bytes) : "memory");
+  asm volatile(BULK_LOAD("") "[%0], [%1], %3, [%2];" ::"r"(to), "l"(from), "r"(barrier), "r"(bytes)
+               : "memory");
 }
 
 INLINE void load_rows(u32 to, const TensorMap& map, u32 barrier, int column, int row) {
-  asm volatile(BULK_LOAD(".tensor.2d") "[%0], [%1, {%3, %4}], [%2];" ::"r"(to), "l"(&map), "r"(barrier), "r"(column), "r"(row) : "memory");
+  asm volatile(BULK_LOAD(".tensor.2d") "[%0], [%1, {%3, %4}], [%2];" ::"r"(to), "l"(&map),
+               "r"(barrier), "r"(column), "r"(row)
+               : "memory");
 }
 
 struct Pixel {
@@ -98,14 +116,26 @@ struct Pixel {
 
 /// Loads the pixels that follow `at` in the map's box, each moved by `tap`.
 template <bool HAS_DEPTH>
-INLINE void load_pixels(u32 to, const TensorMap& map, u32 barrier, int channel, Pixel at, Pixel tap) {
+INLINE void load_pixels(u32 to, const TensorMap& map, u32 barrier, int channel, Pixel at,
+                        Pixel tap) {
   if constexpr (HAS_DEPTH) {
-    asm volatile(BULK_LOAD(".tensor.5d.im2col") "[%0], [%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10};" ::"r"(to), "l"(&map), "r"(barrier), "r"(channel), "r"(at.w), "r"(at.h), "r"(at.d), "r"(at.n), "h"(u16(tap.w)), "h"(u16(tap.h)), "h"(u16(tap.d)) : "memory");
+    asm volatile(
+        BULK_LOAD(
+            ".tensor.5d.im2col") "[%0], [%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10};" ::"r"(to),
+        "l"(&map), "r"(barrier), "r"(channel), "r"(at.w), "r"(at.h), "r"(at.d), "r"(at.n),
+        "h"(u16(tap.w)), "h"(u16(tap.h)), "h"(u16(tap.d))
+        : "memory");
   } else {
-    asm volatile(BULK_LOAD(".tensor.4d.im2col") "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(to), "l"(&map), "r"(barrier), "r"(channel), "r"(at.w), "r"(at.h), "r"(at.n), "h"(u16(tap.w)), "h"(u16(tap.h)) : "memory");
+    asm volatile(
+        BULK_LOAD(".tensor.4d.im2col") "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(to),
+        "l"(&map), "r"(barrier), "r"(channel), "r"(at.w), "r"(at.h), "r"(at.n), "h"(u16(tap.w)),
+        "h"(u16(tap.h))
+        : "memory");
   }
 }
 
+/// Lets the tensor cores see what this thread has put into shared memory.
+INLINE void publish_to_products() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 INLINE void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 INLINE void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 template <int PENDING>
@@ -115,7 +145,12 @@ INLINE void await_products() {
 
 /// Stops the compiler from moving uses of `value` across this point.
 INLINE void pin(float& value) { asm volatile("" : "+f"(value)::"memory"); }
+template <int N>
+INLINE void pin(float (&values)[N]) {
+  UNROLL for (float& value : values) pin(value);
+}
 INLINE void pin(int& value) { asm volatile("" : "+r"(value)); }
+INLINE void pin(u32& value) { asm volatile("" : "+r"(value)::"memory"); }
 
 // wgmma names every accumulator. The two descriptors come first, so the list grows only at its end.
 // clang-format off
@@ -153,5 +188,17 @@ INLINE void wgmma(float (&d)[N / 2], u32 a_at, u32 b_at) {
   constexpr u64 LAYOUT = SWIZZLE << 62 | u64(8 * ROW_BYTES / 16) << 32;
   u64 a = LAYOUT | a_at, b = LAYOUT | b_at;
   WGMMA(32) WGMMA(64) WGMMA(96) WGMMA(128) WGMMA(160) WGMMA(192) WGMMA(224) WGMMA(256)
+}
+
+#define WGMMA_FROM_REGISTERS(type)                                                              \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32." type "." type " {%0,%1," BELOW_10  \
+               TEN(1) TEN(2) ",%30,%31}, {%32,%33,%34,%35}, %36, 1, 1, 1, 1;"                   \
+               : SUMS_64 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
+
+/// d (64x64) += a (64x16) b (16x64), with `a` in registers and the rows of `b` swizzled as above.
+template <class Half>
+INLINE void wgmma_from_registers(float (&d)[32], const u32 (&a)[4], u32 b_at) {
+  const u64 b = 1ULL << 62 | 64ULL << 32 | 64ULL << 16 | b_at;
+  if constexpr (SAME<Half, half>) WGMMA_FROM_REGISTERS("f16"); else WGMMA_FROM_REGISTERS("bf16");
 }
 // clang-format on

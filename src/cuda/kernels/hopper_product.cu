@@ -10,8 +10,8 @@
 //   IM2COL, HAS_DEPTH               whether rows are windows, and over three axes rather than two
 //   OUT, SIZE, STRIDE, DILATION, BEFORE   the window, as in window.cu
 // The schedule
-//   GROUPS, SLABS, TILE_N   each of GROUPS warpgroups owns SLABS times 64 rows of a tile TILE_N wide
-//   ONE_TILE                each block has a single tile; otherwise it loops over several
+//   GROUPS, SLABS, TILE_N   each of GROUPS warpgroups owns SLABS times 64 rows of a tile TILE_N
+//   wide ONE_TILE                each block has a single tile; otherwise it loops over several
 //   A_STAGES, B_STAGES      the depths of the activations' ring and of the weights'
 //   RESIDENT                a block's weights are loaded once, and stay
 //   HALO                    a patch is loaded once, and its taps are read by moving the descriptor;
@@ -74,14 +74,16 @@ template <class Visit>
 INLINE void for_each_tile(const Args& args, Visit visit) {
   const u32 tiles = (u32(ROWS) + TILE_M - 1) / TILE_M * TILES_N, first = blockIdx.x / SPLIT;
   ROLLED for (u32 t = first; ONE_TILE || t < tiles; t += gridDim.x) {
-    visit(Tile{t / TILES_N * TILE_M, t % TILES_N * TILE_N, t == first, ONE_TILE || t + gridDim.x >= tiles});
+    visit(Tile{t / TILES_N * TILE_M, t % TILES_N * TILE_N, t == first,
+               ONE_TILE || t + gridDim.x >= tiles});
     if (ONE_TILE) break;
   }
 }
 
 INLINE Pixel pixel_of(const Args& args, u32 row) {
   const u32 line = row / u32(BOX(2)), plane = line / u32(BOX(1));
-  return {int(row % u32(BOX(2))), int(line % u32(BOX(1))), int(plane % u32(BOX(0))), int(plane / u32(BOX(0)))};
+  return {int(row % u32(BOX(2))), int(line % u32(BOX(1))), int(plane % u32(BOX(0))),
+          int(plane / u32(BOX(0)))};
 }
 
 /// The output's row for one of the product's, or -1 if that is not stored.
@@ -89,7 +91,8 @@ INLINE int output_row(const Args& args, u32 row) {
   if (row >= u32(ROWS)) return -1;
   if (!HALO) return row;
   const Pixel p = pixel_of(args, row);
-  return p.w < OUT(2) && p.h < OUT(1) ? int(((p.n * OUT(0) + p.d) * OUT(1) + p.h) * OUT(2) + p.w) : -1;
+  return p.w < OUT(2) && p.h < OUT(1) ? int(((p.n * OUT(0) + p.d) * OUT(1) + p.h) * OUT(2) + p.w)
+                                      : -1;
 }
 
 // ---- The helper warps
@@ -176,9 +179,7 @@ struct Sums {
   INLINE float& operator()(int line, int run, int i) {
     return at[line / 2][run * 16 + i / 2 * 4 + line % 2 * 2 + i % 2];
   }
-  INLINE void pin_all() {
-    UNROLL for (int i = 0; i < SLABS * TILE_N / 2; i++) pin(at[i / (TILE_N / 2)][i % (TILE_N / 2)]);
-  }
+  INLINE void pin_all() { UNROLL for (auto& slab : at) pin(slab); }
   /// The first of the eight rows that a warp holds as `line`.
   static INLINE u32 band(u32 warp, int line) {
     return warp / 4 * SLABS * 64 + line / 2 * 64 + warp % 4 * 16 + line % 2 * 8;
@@ -186,11 +187,13 @@ struct Sums {
 };
 
 INLINE void start_from_bias(const Args& args, Sums& sums, const Tile& tile) {
-  const float* bias = static_cast<const float*>(args.input[BIAS]) + tile.column + threadIdx.x % 4 * 8;
+  const float* bias =
+      static_cast<const float*>(args.input[BIAS]) + tile.column + threadIdx.x % 4 * 8;
   UNROLL for (int i = 0; i < Sums::RUNS * 8; i += 4) {
     const float4 four = split_rank() == 0 ? load_in_order(bias + i / 8 * 32 + i % 8) : float4{};
     const float values[4] = {four.x, four.y, four.z, four.w};
-    UNROLL for (int j = 0; j < Sums::LINES * 4; j++) sums(j / 4, i / 8, i % 8 + j % 4) = values[j % 4];
+    UNROLL for (int j = 0; j < Sums::LINES * 4; j++) sums(j / 4, i / 8, i % 8 + j % 4) =
+        values[j % 4];
   }
 }
 
@@ -213,7 +216,8 @@ INLINE void multiply(Sums& sums, u32 smem, u32 warp, Ring<A_STAGES>& a, Ring<B_S
       begin_products();
       UNROLL for (int k = 0; k < BLOCK_K / 16; k++) {
         UNROLL for (int slab = 0; slab < SLABS; slab++) {
-          wgmma<Half, TILE_N, ROW_BYTES>(sums.at[slab], a_at + slab * 4 * ROW_BYTES + k * 2, b_at + k * 2);
+          wgmma<Half, TILE_N, ROW_BYTES>(sums.at[slab], a_at + slab * 4 * ROW_BYTES + k * 2,
+                                         b_at + k * 2);
         }
       }
       commit_products();
@@ -235,7 +239,8 @@ INLINE void multiply(Sums& sums, u32 smem, u32 warp, Ring<A_STAGES>& a, Ring<B_S
 /// Finishes a tile straight from the registers that summed it.
 class DirectEnding {
  public:
-  INLINE DirectEnding(const Args& args, const Tile& tile, u32 warp) : column_(tile.column + threadIdx.x % 4 * 8) {
+  INLINE DirectEnding(const Args& args, const Tile& tile, u32 warp)
+      : column_(tile.column + threadIdx.x % 4 * 8) {
     UNROLL for (int line = 0; line < Sums::LINES; line++) {
       rows_[line] = output_row(args, tile.row + Sums::band(warp, line) + threadIdx.x % 32 / 4);
     }
@@ -251,7 +256,8 @@ class DirectEnding {
       UNROLL for (int run = 0; run < Sums::RUNS; run++) {
         Vector<float, 8> values;
         UNROLL for (int i = 0; i < 8; i++) values.at[i] = sums(line, run, i);
-        if (is_stored(line, run)) finish(args, {rows_[line]}, column_ + run * 32, values, loaded_[line][run]);
+        if (is_stored(line, run))
+          finish(args, {rows_[line]}, column_ + run * 32, values, loaded_[line][run]);
       }
     }
   }
@@ -262,7 +268,8 @@ class DirectEnding {
   }
   INLINE void fetch(const Args& args, int line) {
     UNROLL for (int run = 0; run < Sums::RUNS; run++) {
-      if (is_stored(line, run)) loaded_[line][run] = Epilogue::load(args, {rows_[line]}, column_ + run * 32);
+      if (is_stored(line, run))
+        loaded_[line][run] = Epilogue::load(args, {rows_[line]}, column_ + run * 32);
     }
   }
 
@@ -294,11 +301,13 @@ class SplitEnding {
   INLINE void store(const Args& args, Sums& sums, char* shared, u32 smem, u32 warp) {
     UNROLL for (int line = 0; line < Sums::LINES; line++) {
       const u32 band = Sums::band(warp, line), owner = band / SLICE;
-      const u32 to = PARTIALS + (split_rank() * VECTORS + band % SLICE * TILE_N / 4 + threadIdx.x % 32) * 16;
+      const u32 to =
+          PARTIALS + (split_rank() * VECTORS + band % SLICE * TILE_N / 4 + threadIdx.x % 32) * 16;
       const u32 theirs = in_block(smem, owner);
       UNROLL for (int h = 0; h < 2 * Sums::RUNS; h++) {
         const int run = h / 2, i = h % 2 * 4;
-        const float4 four = {sums(line, run, i), sums(line, run, i + 1), sums(line, run, i + 2), sums(line, run, i + 3)};
+        const float4 four = {sums(line, run, i), sums(line, run, i + 1), sums(line, run, i + 2),
+                             sums(line, run, i + 3)};
         if (owner == split_rank()) {
           *reinterpret_cast<float4*>(shared + to + h * 512) = four;
         } else {
@@ -311,7 +320,8 @@ class SplitEnding {
     await(smem + PARTIALS_FULL, 0);
     UNROLL for (int piece = 0; piece < PIECES; piece++) {
       if (rows_[piece] < 0) continue;
-      const auto* from = reinterpret_cast<const Vector<float, 4>*>(shared + PARTIALS) + piece * CONSUMERS + threadIdx.x;
+      const auto* from = reinterpret_cast<const Vector<float, 4>*>(shared + PARTIALS) +
+                         piece * CONSUMERS + threadIdx.x;
       Vector<float, 4> total = {};
       UNROLL for (int sender = 0; sender < SPLIT; sender++) {
         const Vector<float, 4> part = from[sender * VECTORS];
