@@ -62,7 +62,7 @@ class CpuBackend : public plan::Backend {
   }
 
   Layout output_demand(const Node& anchor) const override {
-    if (anchor.op.is<op::Conv, op::Pool>()) return Layout::ChannelsLast;
+    if (works_on_pixels(anchor.op)) return Layout::ChannelsLast;
     return anchor.op.is<op::MatMul, op::Attention>() ? Layout::Rows : Layout::Any;
   }
 

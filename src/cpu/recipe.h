@@ -67,6 +67,7 @@ LaunchPtr launch(const Problem& problem) {
 using Recipes = std::vector<Recipe>;
 Recipes attention_recipes(const Problem& typical);
 Recipes conv_recipes(const Problem& typical);
+Recipes conv_transpose_recipes(const Problem& typical);
 Recipes copy_recipes(const Problem& typical);
 Recipes depthwise_recipes(const Problem& typical);
 Recipes elementwise_recipes(const Problem& typical);

@@ -99,9 +99,8 @@ Halves split(const plan::Group& group, const Machine& machine) {
   }
   halves.in_place = between.dtype == group.output().dtype && Program::accepts(group, machine);
   if (!halves.in_place) {
-    const ir::Axes order = group.anchor->is<op::Conv, op::Pool>()
-                               ? plan::channels_last(between.rank())
-                               : plan::row_major(between.rank());
+    const ir::Axes order = works_on_pixels(*group.anchor) ? plan::channels_last(between.rank())
+                                                          : plan::row_major(between.rank());
     ir::Dim stride = 1;
     for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
       between.strides[*axis] = std::exchange(stride, stride * between.shape[*axis]);
@@ -193,6 +192,7 @@ std::vector<Source> sources_for(const plan::Group& group) {
   switch (anchor.kind()) {
     case ir::OpKind::Conv:
       return {depthwise_recipes, conv_recipes, winograd_recipes, winograd_line_recipes};
+    case ir::OpKind::ConvTranspose: return {conv_transpose_recipes};
     case ir::OpKind::MatMul: return {matmul_recipes};
     case ir::OpKind::Attention: return {attention_recipes};
     case ir::OpKind::Pool: return {pool_recipes};

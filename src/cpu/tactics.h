@@ -8,6 +8,11 @@
 
 namespace conrod::cpu {
 
+/// Whether an anchor's kernels take and give channels-last tensors.
+inline bool works_on_pixels(const ir::Op& anchor) {
+  return anchor.is<ir::op::Conv, ir::op::ConvTranspose, ir::op::Pool>();
+}
+
 /// Every way to run `group`: the cheapest for sizes near `typical` first, the reference last.
 std::vector<plan::Tactic> ranked_tactics(const std::shared_ptr<Machine>& machine,
                                          plan::WeightStore& weights, const plan::Group& group,

@@ -113,6 +113,27 @@ TEST(CpuTactics, DepthwiseConvolution) {
   });
 }
 
+TEST(CpuTactics, TransposedConvolution) {
+  check_groups(100, Layout::ChannelsLast, {"transposed"}, [](RandomGroup& group) {
+    const int rank = group.pick({1, 2, 2, 3});
+    const int64_t groups = group.pick({1, 1, 3});
+    ir::Window window = random_window(group, rank);
+    Shape image = {group.between(1, 2), groups * group.between(1, 9)};
+    Shape filter = {image[1], group.between(1, 80 / groups)};
+    for (int axis = 0; axis < rank; ++axis) {
+      image.push_back(group.between(1, extent_for(rank) / rank));
+      filter.push_back(window.size[axis]);
+      const int64_t crop = (window.span(axis) - 1 + image.back() - 1) / 2;
+      window.pad_before[axis] = group.between(-1, std::min<int64_t>(crop, 4));
+      window.pad_after[axis] = group.between(-1, std::min<int64_t>(crop, 4));
+    }
+    group.input(image, Layout::ChannelsLast);
+    group.input(filter, Layout::Any, !group.one_in(4));
+    group.anchor(op::ConvTranspose{window, groups});
+    group.epilogue();
+  });
+}
+
 TEST(CpuTactics, Pooling) {
   check_groups(150, Layout::ChannelsLast, {"pool"}, [](RandomGroup& group) {
     using enum op::Pool::Kind;
