@@ -34,6 +34,8 @@ class DepthwiseJob : public Contraction {
     const auto& [batch, depth, height, width] = geometry_.axes;
     const int64_t lanes = machine_.lanes();
     const int64_t taps = weights_.packing.depth();
+    constexpr int64_t kCachedFloats = 768 << 10;
+    const int64_t floats = batch.in * depth.in * height.in * width.in * geometry_.channels;
     const double cycles = 2 * weights_.packing.cycles(geometry_.pixels());
     machine_.for_each(geometry_.lines() * bands_.count, cycles, [&](int64_t task, int) {
       const int64_t line = task % geometry_.lines();
@@ -61,6 +63,7 @@ class DepthwiseJob : public Contraction {
           .pixels = width.out,
           .channels = channels,
           .sink = sink.at(line * width.out, channel),
+          .prefetches = floats > kCachedFloats,
       });
       epilogue_.finish(arguments, {line * width.out, width.out, channel, channels});
     });

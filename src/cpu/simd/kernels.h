@@ -92,6 +92,8 @@ struct DepthwiseRow {
   int64_t weights_vector_step;
   int64_t pixels, channels;
   Sink sink;
+  /// Whether to fetch the next row's lines, which only slows a tensor that is in the cache.
+  bool prefetches;
 };
 
 enum class Fold : uint8_t { Sum, Product, Min, Max };

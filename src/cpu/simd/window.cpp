@@ -62,6 +62,7 @@ HWY_NOINLINE void depthwise_slide(const DepthwiseRow& row, int64_t channel) {
   const Span height = row.height;
   const int64_t top = Whole ? 0 : row.top;
   const int64_t pixels = row.pixels;
+  const bool prefetches = row.prefetches;
   int64_t column = -row.pad;
   const float* in = row.in + channel + column * width.step - top * height.step;
   for (int64_t done = 1 - kOpen; done < pixels; ++done) {
@@ -78,6 +79,7 @@ HWY_NOINLINE void depthwise_slide(const DepthwiseRow& row, int64_t channel) {
           sums[age] = hn::MulAdd(x, taps[line * Size + age * Stride + phase], sums[age]);
         }
       }
+      if (!prefetches) continue;
       CONROD_UNROLL
       for (int line = Size; line < Size + Stride; ++line)
         __builtin_prefetch(in + line * height.step, 0, 2);
@@ -86,7 +88,7 @@ HWY_NOINLINE void depthwise_slide(const DepthwiseRow& row, int64_t channel) {
       Vec sum = sums[kOpen - 1];
       if (sink.addend != nullptr) sum += lanes.load(sink.addend + done * sink.addend_pitch);
       lanes.store(clamp(sum, sink.low, sink.high), sink.out + done * sink.pitch);
-      __builtin_prefetch(sink.out + (done + pixels) * sink.pitch, 0, 2);
+      if (prefetches) __builtin_prefetch(sink.out + (done + pixels) * sink.pitch, 0, 2);
     }
     CONROD_UNROLL
     for (int age = kOpen - 1; age > 0; --age) sums[age] = sums[age - 1];
