@@ -99,7 +99,9 @@ void decompose(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs) {
   Rewriter(graph).sweep([&](Rewriter& b, Value value) -> Value {
     const Node& node = *value.node;
     if (!refused(node)) return {};
-    if (const auto* op = value.from<op::Attention>()) return spell_attention(b, *op, node.inputs);
+    if (const auto* op = value.from<op::Attention>()) {
+      return b.reshape(spell_attention(b, *op, node.inputs), value.shape());
+    }
     const op::ConvTranspose& op = *value.from<op::ConvTranspose>();
     const auto spell = tiles_exactly(op.window) ? spell_as_blocks : spell_conv_transpose;
     return spell(b, op, node.inputs, value.shape());

@@ -134,6 +134,12 @@ TEST_F(Attention, IsSpelledOutForABackendThatRefusesIt) {
   EXPECT_EQ(changed({whole}, &decompose_all), "Transpose MatMul mul add Softmax MatMul");
 }
 
+TEST_F(Attention, IsSpelledOutWhereBatchSizesAreNotProvablyEqual) {
+  const Value other = input({ir::min(n, 5), 4, 4});
+  const Value whole = b(op::Attention{1}, {x, other, other});
+  EXPECT_EQ(changed({whole}, &decompose_all).find("Attention"), std::string::npos);
+}
+
 TEST_F(Composites, ConvTransposeIsSpelledOutWithAnyWindow) {
   const auto spelled = [&](int64_t size, int64_t stride, int64_t dilation, int64_t before,
                            int64_t after) {
