@@ -6,6 +6,7 @@
 #include <atomic>
 #include <exception>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include "base/arithmetic.h"
@@ -150,7 +151,7 @@ ThreadPool::ThreadPool(int threads)
 
 ThreadPool::~ThreadPool() {
   // Threads that exist only in the parent process cannot be joined.
-  if (crew_->inherited()) static_cast<void>(crew_.release());
+  if (crew_->inherited()) std::ignore = crew_.release();
 }
 
 ThreadPool& ThreadPool::shared() {

@@ -63,8 +63,7 @@ Queue::~Queue() {
 
 void Queue::start(std::optional<uintptr_t> stream) {
   current_.emplace(gpu());
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  const Stream previous =
+  const Stream previous =  // NOLINTNEXTLINE(performance-no-int-to-ptr)
       std::exchange(stream_, stream ? reinterpret_cast<Stream>(*stream) : own_stream_.get());
   if (previous != stream_ && !in_flight_.empty()) {
     driver().order_after(stream_, in_flight_.back().done.get(), 0);

@@ -314,7 +314,7 @@ class Rules {
     return axis;
   }
 
-  const Axes& ascending(const Axes& axes) const {
+  Axes ascending(const Axes& axes) const {
     for (size_t i = 0; i < axes.size(); ++i) {
       CONROD_CHECK(axis_of(axes[i]) > (i > 0 ? axes[i - 1] : -1), "axis {} is named twice",
                    axes[i]);

@@ -87,7 +87,7 @@ class Copier {
   }
 
   Op adapt(const Op& op) const {
-    const Op sized = op.with_dims([&](const Dim& dim) { return dim.substitute(substitution_); });
+    Op sized = op.with_dims([&](const Dim& dim) { return dim.substitute(substitution_); });
     if (op.subgraphs().empty()) return sized;
     return sized.with_subgraphs([&](const Subgraph& subgraph) { return copy_subgraph(*subgraph); });
   }
