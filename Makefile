@@ -4,6 +4,7 @@
 #   make demo [MODEL=x.onnx]   build, run and time a model
 #   make test                  the tests and the linters
 #   make test-all              also the sanitizers and clean installs
+#   make bench [BENCH=...]     time Conrod beside its peers; BENCH=--help lists the arguments
 #   make format                lay out the sources as the linters want them
 
 BUILD ?= build
@@ -22,7 +23,7 @@ MODEL := examples/digits/digits.onnx
 DEMO_INPUT := --input image=examples/digits/digits.npy
 endif
 
-.PHONY: all demo develop test test-all test-sanitized lint format build-packages test-packages
+.PHONY: all demo develop test test-all test-sanitized bench lint format build-packages test-packages
 .NOTPARALLEL:
 
 all: build-packages
@@ -60,6 +61,9 @@ test-sanitized: test-packages
 	cmake --build $(BUILD)-sanitized -j $(JOBS) --target conrod_tests
 	ctest --test-dir $(BUILD)-sanitized --output-on-failure
 
+bench: develop $(VENV)/bench-installed
+	PYTHONPATH="$(abspath $(BUILD))/python" $(BIN)/python -m benchmarks $(BENCH)
+
 format: $(VENV)/installed
 	@$(BIN)/clang-format -i $(CXX_FILES)
 	$(BIN)/ruff format
@@ -74,4 +78,9 @@ $(VENV)/installed: requirements-dev.txt | test-packages
 	@echo "Installing into $(VENV): what requirements-dev.txt lists"
 	python3 -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	@touch $@
+
+$(VENV)/bench-installed: benchmarks/requirements.txt | $(VENV)/installed
+	@echo "Installing into $(VENV): what $< lists (several GB, most of it PyTorch)"
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt -r $<
 	@touch $@
