@@ -1,6 +1,7 @@
 #include "cuda/backend.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/file.h"
 #include "base/report.h"
@@ -53,6 +54,14 @@ Precision within_reach(Precision precision, const Gpu& gpu) {
   return gpu.architecture >= 80 || precision == Precision::Fp16 ? precision : Precision::Fp32;
 }
 
+bool overflows_float16(const plan::Operand& operand) {
+  constexpr float kLargest = 65504;
+  if (!operand.constant || operand.dtype != DType::Float32) return false;
+  int64_t beyond = 0;
+  for (const float x : operand.constant->values<float>()) beyond += std::abs(x) > kLargest ? 1 : 0;
+  return beyond > 0;
+}
+
 class Backend final : public plan::Backend {
  public:
   Backend(const Gpu& gpu, const plan::BackendOptions& options)
@@ -61,7 +70,8 @@ class Backend final : public plan::Backend {
                  within_reach(options.precision, gpu),
                  {gpu, cache()},
                  std::make_shared<Memory>(gpu),
-                 weights()} {}
+                 weights()},
+        wide_toolbox_{gpu, Precision::Fp32, {gpu, cache()}, toolbox_.memory, weights()} {}
 
   Device device() const override { return toolbox_.gpu.device(); }
   std::string description() const override { return toolbox_.gpu.name; }
@@ -116,7 +126,10 @@ class Backend final : public plan::Backend {
 
   std::vector<plan::Tactic> tactics(const plan::Group& group, const ir::Binding& typical) override {
     const OpKind kind = group.anchor ? group.anchor->kind() : OpKind::Map;
-    Tactics found = finder_for(kind)({toolbox_, group, typical});
+    const bool wide = precision() == Precision::Fp16 &&
+                      (kind == OpKind::Conv || kind == OpKind::MatMul) &&
+                      (overflows_float16(group.inputs[0]) || overflows_float16(group.inputs[1]));
+    Tactics found = finder_for(kind)({wide ? wide_toolbox_ : toolbox_, group, typical});
     if (found.back().name == "plain" && found.size() == 1) note_missing_library(kind);
     return found;
   }
@@ -139,6 +152,8 @@ class Backend final : public plan::Backend {
   }
 
   Toolbox toolbox_;
+  /// For contractions whose weights fp16 cannot hold.
+  Toolbox wide_toolbox_;
   std::array<std::atomic<bool>, 2> noted_{};
 };
 

@@ -113,7 +113,8 @@ Function load(const Gpu& gpu, const Bytes& code, int shared_bytes) {
 
 std::shared_ptr<const Function> Compiler::get(const std::string& file, const std::string& header,
                                               int shared_bytes) {
-  const std::string question = fmt::format("code of {} {} {} for {}", file, digest_of_files(file), digest(header), target_of(gpu_));
+  const std::string question = fmt::format("code of {} {} {} for {}", file, digest_of_files(file),
+                                           digest(header), target_of(gpu_));
   std::unique_lock lock(mutex_);
   Slot& slot = slots_[question];
   lock.unlock();

@@ -49,12 +49,13 @@ plan::Tactic plain_matmul_tactic(const Request& request) {
 Tactics gather_offers(const Request& request, FunctionRef<Tactics(int count)> from_library,
                       const plan::Tactic& plain) {
   constexpr int kLibraryAlone = 4;
+  if (ir::product(request.group.inputs[0].shape) == 0) return {plain};
   Tactics tactics = hopper_tactics(request);
-  if (!request.is_static() && !tactics.empty()) return tactics;
-  const int count = request.is_static() && tactics.empty() ? kLibraryAlone : 1;
+  if (!request.is_timed() && !tactics.empty()) return tactics;
+  const int count = request.is_timed() && tactics.empty() ? kLibraryAlone : 1;
   for (plan::Tactic& tactic : from_library(count)) tactics.push_back(std::move(tactic));
   tactics.push_back(plain);
-  if (request.is_static()) return tactics;
+  if (request.is_timed()) return tactics;
   return {first_that_binds(tactics)};
 }
 

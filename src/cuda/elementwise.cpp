@@ -6,13 +6,6 @@
 
 namespace conrod::cuda {
 
-bool Request::is_static() const {
-  const auto fixed = [](const plan::Operand& operand) {
-    return ir::is_static(operand.shape) && ir::is_static(operand.strides);
-  };
-  return std::ranges::all_of(group.inputs, fixed) && std::ranges::all_of(group.outputs, fixed);
-}
-
 ir::Axes memory_order(const plan::Operand& operand) {
   constexpr int64_t kAnySize = 7;
   ir::Symbols symbols;

@@ -65,7 +65,8 @@ std::vector<Fold> possible_folds(const Product& product) {
   constexpr int64_t kThin = 32;
   const ir::Window& window = product.window;
   std::vector<Fold> folds = {{1, 1, 0}};
-  if (product.channels() >= kThin || window.dilation[kH] != 1 || window.dilation[kW] != 1)
+  if (product.group.anchored<ir::op::Conv>() == nullptr || product.channels() >= kThin ||
+      window.dilation[kH] != 1 || window.dilation[kW] != 1)
     return folds;
   Shape heights = {1, window.size[kH], std::min(window.stride[kH], window.size[kH])};
   std::ranges::sort(heights);

@@ -131,7 +131,7 @@ Tactics hopper_tactics(const Request& request) {
   };
   const std::vector<Route> routes = routes_of(request, *product, dtype);
   for (const Route& route : routes) {
-    if (!request.is_static()) {
+    if (!request.is_timed()) {
       offer(route, tilings_for_any_size(request, route.product));
       break;
     }

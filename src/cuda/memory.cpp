@@ -4,13 +4,16 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 
 namespace conrod::cuda {
 namespace {
 
 /// CUDA spells the legacy default stream both 0 and 1.
-bool is_default(Stream stream) { return reinterpret_cast<uintptr_t>(stream) <= 1; }
+Stream normalised(Stream stream) {
+  return reinterpret_cast<uintptr_t>(stream) == 1 ? nullptr : stream;
+}
 
 /// Sixteen sizes to each doubling, so that shapes that vary still meet spare blocks.
 int64_t size_class(int64_t bytes) {
@@ -29,11 +32,11 @@ std::shared_ptr<void> Memory::allocate(int64_t bytes) {
     size_t available = 0;
     size_t total = 0;
     driver().memory_info(&available, &total);
-    fail(
-        "out of GPU memory: {} more were needed, and {} of {} are free\n"
-        "  use smaller inputs, or the precision fp16",
-        human_bytes(bytes), human_bytes(static_cast<int64_t>(available)),
-        human_bytes(static_cast<int64_t>(total)));
+    throw OutOfMemory(
+        fmt::format("out of GPU memory: {} more were needed, and {} of {} are free\n"
+                    "  use smaller inputs, or the precision fp16",
+                    human_bytes(bytes), human_bytes(static_cast<int64_t>(available)),
+                    human_bytes(static_cast<int64_t>(total))));
   }
   CONROD_CHECK(status == 0, "cannot allocate GPU memory: {}", Driver::explain(status));
   peak_ = std::max(peak_.load(), held_ += bytes);
@@ -76,8 +79,12 @@ Tensor Pool::allocate(DType dtype, const Shape& shape, Stream stream) {
       spare_bytes_ = 0;
     }
   }
+  block.readers.erase(normalised(stream));
+  const bool read_on_default_stream = block.readers.erase(nullptr) > 0;
+  // Any other stream may be gone by now, so only the driver can tell when it is done.
+  if (!std::exchange(block.readers, {}).empty()) block.memory.reset();
   if (block.memory == nullptr) block.memory = memory_->allocate(block.bytes);
-  if (std::exchange(block.default_stream, false)) {
+  if (read_on_default_stream) {
     const Owned<Event> released = make_event(memory_->gpu(), false);
     driver().record_event(released.get(), nullptr);
     driver().order_after(stream, released.get(), 0);
@@ -89,8 +96,7 @@ Tensor Pool::allocate(DType dtype, const Shape& shape, Stream stream) {
 
 void Pool::take_back(Block block) {
   const std::lock_guard lock(mutex_);
-  // Another's stream may be gone by now, so only the driver can tell when it is done.
-  if (closed_ || block.foreign_stream) return;
+  if (closed_) return;
   spare_bytes_ += block.bytes;
   spare_.emplace(block.bytes, std::move(block));
 }
@@ -112,10 +118,10 @@ void Pool::hand_over(const Tensor& tensor, Stream consumer) {
   if (lease == nullptr) return;
   Pool& pool = *lease->pool;
   const std::lock_guard lock(pool.mutex_);
-  if (consumer == pool.stream_ || (is_default(consumer) && is_default(pool.stream_))) return;
+  lease->block.readers.insert(normalised(consumer));
+  if (normalised(consumer) == normalised(pool.stream_)) return;
   const Current current(pool.memory_->gpu());
   if (pool.done_ != nullptr) driver().order_after(consumer, pool.done_.get(), 0);
-  (is_default(consumer) ? lease->block.default_stream : lease->block.foreign_stream) = true;
 }
 
 }  // namespace conrod::cuda

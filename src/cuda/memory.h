@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "cuda/gpu.h"
 
@@ -49,9 +50,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   struct Block {
     std::shared_ptr<void> memory;
     int64_t bytes = 0;
-    /// Who else may still be using it.
-    bool default_stream = false;
-    bool foreign_stream = false;
+    /// The streams on which consumers may still be reading it.
+    std::set<Stream> readers;
   };
   struct Lease;
 

@@ -68,7 +68,7 @@ void Queue::start(std::optional<uintptr_t> stream) {
   if (previous != stream_ && !in_flight_.empty()) {
     driver().order_after(stream_, in_flight_.back().done.get(), 0);
   }
-  raise_fault();
+  raise_fault(false);
 }
 
 void Queue::finish(Data alive) {
@@ -99,17 +99,20 @@ void Queue::wait() {
     driver().await_event(in_flight_.back().done.get());
   }
   for (InFlight& run : in_flight_) run.alive.clear();
-  raise_fault();
+  raise_fault(current_.has_value());
 }
 
-void Queue::raise_fault() {
+void Queue::raise_fault(bool of_this_run) {
   auto* const fault = static_cast<volatile Fault*>(fault_.get());
   if (fault->site == 0) return;
   const Fault seen{fault->site, fault->index, fault->size};
   fault->site = 0;
   ir::fail_at(
       sites_.at(seen.site - 1),
-      fmt::format("index {} is out of range for an axis of size {}", seen.index, seen.size));
+      fmt::format("index {} is out of range for an axis of size {}{}", seen.index, seen.size,
+                  of_this_run
+                      ? ""
+                      : "\n  that was in an earlier run on a stream, whose results are wrong"));
 }
 
 uint64_t Queue::fault_site() {

@@ -78,7 +78,7 @@ class Queue final : public plan::Queue, private Sink {
 
   void launch(const Command& command) override;
   void call_library(FunctionRef<void(Stream)> call) override;
-  void raise_fault();
+  void raise_fault(bool of_this_run);
   double seconds_of(FunctionRef<void()> work);
   /// Runs a helper kernel, made on first use.
   void run_helper(const std::string& key, FunctionRef<std::unique_ptr<plan::Kernel>()> make,

@@ -102,12 +102,12 @@ class Graph final : public plan::Recording {
     Capture capture(queue.gpu());
     std::vector<Nodes> tails;
     Nodes all_tails;
-    static const bool serial = environment("CONROD_X_SERIAL").has_value();
+
     for (const plan::Call& call : calls) {
       Nodes before;
       for (const int earlier : call.after)
         before.insert(before.end(), tails[earlier].begin(), tails[earlier].end());
-      if (!serial) capture.continue_from(before);
+      capture.continue_from(before);
       queue.issue_into(capture, call);
       Nodes launched = capture.take_launched();
       if (call.external) patches_.push_back({tails.size(), std::move(launched), call.arguments});

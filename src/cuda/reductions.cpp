@@ -203,7 +203,7 @@ Tactics accumulate_tactics(const Request& request) {
     source.flag("PRODUCT", accumulate.product).flag("REVERSE", accumulate.reverse);
     source.flag("EXCLUSIVE", accumulate.exclusive);
     const int64_t lanes =
-        power_of_two_within(request.likely(x.shape[accumulate.axis]) / 32, kThreads);
+        power_of_two_within(x.shape[accumulate.axis].bounds().high / 32, kThreads);
     const Grid grid = row_grid(source, extent(x.shape, indexing[0]), static_cast<int>(lanes));
     return generate(request.toolbox, source, grid);
   };

@@ -65,7 +65,10 @@ std::string application(const Step& step, bool rough) {
   const bool has_rough_form =
       step.fn == ir::Fn::Sigmoid || step.fn == ir::Fn::Gelu || step.fn == ir::Fn::GeluTanh;
   const bool takes_it = rough && has_rough_form && step.dtype == DType::Float32;
-  return fmt::format("{}_{}({})", takes_it ? "rough" : "fn", step.fn, arguments);
+  const std::string call = fmt::format("{}_{}({})", takes_it ? "rough" : "fn", step.fn, arguments);
+  // A model that is written in 16 bits rounds after every step.
+  return is_half(step.dtype) ? fmt::format("fn_cast<{}>({})", type_name(step.dtype).value(), call)
+                             : call;
 }
 
 }  // namespace

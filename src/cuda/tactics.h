@@ -7,6 +7,7 @@
 
 #include "cuda/source.h"
 #include "cuda/toolbox.h"
+#include "plan/trial.h"
 
 namespace conrod::cuda {
 
@@ -18,8 +19,7 @@ struct Request {
   const plan::Group& group;
   const ir::Binding& typical;
 
-  /// Whether all its sizes are fixed, so that its tactics will be timed.
-  bool is_static() const;
+  bool is_timed() const { return plan::is_timeable(group); }
   int64_t likely(const ir::Dim& dim) const { return dim.evaluate(typical); }
 };
 

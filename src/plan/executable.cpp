@@ -209,6 +209,7 @@ class Executable::State {
   Data run(const Data& inputs, const RunOptions& options, Timings* timings) {
     const Program& program = program_for(inputs);
     const ir::Values& ports = program.driver().outputs;
+    if (!options.stream) wait();  // brings to light what went wrong in runs that did not wait
     Data alive = inputs;
     Data outputs;
     for (const auto& target : options.into) {
@@ -228,7 +229,9 @@ class Executable::State {
 
   void wait() {
     const std::lock_guard lock(mutex_);
-    for (const Idle& idle : idle_) idle.context->queue().wait();
+    for (const Idle& idle : idle_) {
+      if (idle.stream) idle.context->queue().wait();
+    }
   }
 
   const std::shared_ptr<Backend> backend;

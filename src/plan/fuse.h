@@ -15,6 +15,10 @@ struct Cluster {
 
   ir::Node& last() const { return *nodes.back(); }
   ir::Node* anchor() const { return nodes.front()->op.is<ir::op::Map>() ? nullptr : nodes.front(); }
+  bool is_contraction() const {
+    return nodes.front()
+        ->op.is<ir::op::Conv, ir::op::ConvTranspose, ir::op::MatMul, ir::op::Attention>();
+  }
   /// The values from outside that its Maps read, each once.
   ir::Values loads() const;
 };

@@ -41,17 +41,6 @@ Placement sliced(Placement whole, const op::Slice& slice) {
   return whole;
 }
 
-/// The place of input `index` inside a concatenation's result.
-Placement share_of(const Placement& whole, const ir::Node& concat, size_t index) {
-  const int axis = concat.op.as<op::Concat>()->axis;
-  const size_t rank = whole.shape.size();
-  op::Slice slice{ir::Dims(rank, 0), whole.shape, Shape(rank, 1)};
-  for (size_t i = 0; i < index; ++i)
-    slice.start[axis] = slice.start[axis] + concat.inputs[i].dim(axis);
-  slice.size[axis] = concat.inputs[index].dim(axis);
-  return sliced(whole, slice);
-}
-
 ir::Binding typical_binding(const Part& part, const ir::Binding& hints) {
   constexpr int64_t kUnknownSize = 32;
   ir::Symbols symbols;
@@ -75,6 +64,10 @@ class Scheduler {
     const std::vector<Cluster> clusters = fuse(part_);
     wishes_ = gather_wishes(part_, clusters, backend_, schedule_.typical);
     members_.insert(part_.nodes.begin(), part_.nodes.end());
+    for (const Cluster& cluster : clusters) {
+      if (storage_ != DType::Float32 && cluster.is_contraction() && !may_leave_half_range(cluster))
+        tame_.insert(&cluster.last());
+    }
     for (int port = 0; const ir::Value& input : part_.inputs) {
       placed_[input] =
           add_buffer(Buffer::Kind::Input, input.type(), row_major(input.rank()), port++);
@@ -157,9 +150,22 @@ class Scheduler {
     }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Placement& from = placed_.at(node.inputs[i]);
-      const Placement to = share_of(placed_.at(node.output()), node, i);
+      const Placement to = share_of(node, i);
       if (from != to) copy(node.inputs[i], from, to);
     }
+  }
+
+  /// The place of input `index` inside a concatenation's result.
+  Placement share_of(ir::Node& concat, size_t index) {
+    const Placement& whole = placed_.at(concat.output());
+    const int axis = concat.op.as<op::Concat>()->axis;
+    ir::Dims& starts = starts_.try_emplace(&concat, 1, 0).first->second;
+    while (starts.size() <= index)
+      starts.push_back(starts.back() + concat.inputs[starts.size() - 1].dim(axis));
+    op::Slice slice{ir::Dims(whole.shape.size(), 0), whole.shape, Shape(whole.shape.size(), 1)};
+    slice.start[axis] = starts[index];
+    slice.size[axis] = concat.inputs[index].dim(axis);
+    return sliced(whole, slice);
   }
 
   void compute(const Cluster& cluster) {
@@ -226,10 +232,9 @@ class Scheduler {
     const ir::Node* anchor = cluster.anchor();
     if (anchor != nullptr && anchor->op.is<op::Reduce, op::Accumulate>()) return false;
     ir::Values sources = cluster.loads();
-    bool narrow = anchor != nullptr &&
-                  anchor->op.is<op::Conv, op::ConvTranspose, op::MatMul, op::Attention>();
-    if (anchor != nullptr && !narrow && !anchor->inputs.empty())
-      sources.push_back(anchor->inputs[0]);
+    bool narrow = cluster.is_contraction();
+    if (anchor != nullptr && !narrow)
+      std::ranges::copy(anchor->inputs, std::back_inserter(sources));
     for (const ir::Value& source : sources) {
       const Buffer& buffer = buffer_of(placed_.at(source));
       if (source.dtype() != DType::Float32 || buffer.kind == Buffer::Kind::Constant) continue;
@@ -264,11 +269,11 @@ class Scheduler {
                                                            : order_for(layout, value.rank());
     const ir::Dims strides = strides_in_order(shape, order);
     if (const auto port = destinations_.find(value);
-        port != destinations_.end() && !wish.internal &&
+        port != destinations_.end() &&
         strides == strides_in_order(shape, row_major(value.rank()))) {
       return {ports_[port->second].location, shape, strides};
     }
-    const bool narrows = wish.internal || (narrow && !wish.exact);
+    const bool narrows = !wish.exact && (wish.internal || narrow);
     const ir::Type stored{narrows ? narrowed(value.dtype()) : value.dtype(), shape};
     if (auto share = share_in_concat(value, stored.dtype, layout, order, narrow)) return *share;
     return add_buffer(Buffer::Kind::Arena, stored, order);
@@ -283,12 +288,14 @@ class Scheduler {
       if (!placed_.contains(user->output())) {
         // Parts that are still to come may need the range, unless a kernel narrows them anyway.
         const bool all_alike = std::ranges::all_of(user->inputs, [&](const ir::Value& input) {
-          return input.node->op.kind() == value.node->op.kind();
+          return input == value ||
+                 (placed_.contains(input) ? dtype_of(placed_.at(input)) == storage_
+                                          : tame_.contains(input.node));
         });
         placed_[user->output()] =
             place(user->output(), Demand::Layout::Any, order, narrow && all_alike);
       }
-      Placement share = share_of(placed_.at(user->output()), *user, at - user->inputs.begin());
+      Placement share = share_of(*user, at - user->inputs.begin());
       const Operand operand = describe(share);
       if (share.shape == value.shape() && operand.dtype == stored && meets(operand, layout) &&
           (layout == Demand::Layout::Any || operand.alignment >= kPortAlignment)) {
@@ -389,6 +396,10 @@ class Scheduler {
   Schedule schedule_;
   Wishes wishes_;
   std::set<const ir::Node*> members_;
+  /// The results of contractions that can be stored narrow.
+  std::set<const ir::Node*> tame_;
+  /// Where each input of a concatenation starts.
+  std::map<const ir::Node*, ir::Dims> starts_;
   std::vector<Placement> ports_;
   /// The output whose buffer a value can be computed straight into.
   std::map<ir::Value, int> destinations_;

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/out_of_memory.h"
 #include "base/report.h"
 
 namespace conrod::plan {
@@ -89,6 +90,18 @@ class Trial {
 
 }  // namespace
 
+bool is_timeable(const Group& group) {
+  const auto fixed = [](const Operand& operand) {
+    return ir::is_static(operand.shape) && ir::is_static(operand.strides) &&
+           ir::product(operand.shape) != 0;
+  };
+  bool sized =
+      std::ranges::all_of(group.inputs, fixed) && std::ranges::all_of(group.outputs, fixed);
+  if (group.anchor)
+    group.anchor->for_each_dim([&](const ir::Dim& dim) { sized &= dim.is_constant(); });
+  return sized;
+}
+
 std::vector<std::string> rank_candidates(const Group& group,
                                          const std::vector<Candidate>& candidates, Backend& backend,
                                          Queue& queue) {
@@ -112,6 +125,8 @@ std::vector<std::string> rank_candidates(const Group& group,
           note(fmt::format("the tactic '{}' is not used for {}, as its results are off by {:.2g}",
                            candidate.name, summary(group), error));
         }
+      } catch (const OutOfMemory&) {
+        throw;
       } catch (const Error& error) {
         trace(fmt::format("  {} does not apply: {}", candidate.name, error.what()));
         queue.wait();  // A device that has failed for good must not decide a ranking.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/out_of_memory.h"
 #include "base/report.h"
 #include "base/thread_pool.h"
 #include "plan/trial.h"
@@ -20,18 +21,6 @@ struct Choice {
   /// What the timing cache is asked. Empty if there is nothing to time.
   std::string question;
 };
-
-bool is_timeable(const Group& group) {
-  const auto fixed = [](const Operand& operand) {
-    return ir::is_static(operand.shape) && ir::is_static(operand.strides) &&
-           ir::product(operand.shape) != 0;
-  };
-  bool sized =
-      std::ranges::all_of(group.inputs, fixed) && std::ranges::all_of(group.outputs, fixed);
-  if (group.anchor)
-    group.anchor->for_each_dim([&](const ir::Dim& dim) { sized &= dim.is_constant(); });
-  return sized;
-}
 
 void for_each_with_progress(std::string_view stage, size_t count, FunctionRef<void(size_t)> task) {
   trace(fmt::format("{}: {}", stage, count));
@@ -48,6 +37,8 @@ void for_each_with_progress(std::string_view stage, size_t count, FunctionRef<vo
 std::unique_ptr<Kernel> try_make(const Tactic& tactic, const Group& group) {
   try {
     return tactic.make();
+  } catch (const OutOfMemory&) {
+    throw;
   } catch (const Error& error) {
     trace(fmt::format("{} does not apply to {}: {}", tactic.name, summary(group), error.what()));
     return nullptr;

@@ -42,6 +42,23 @@ bool only_moves_data(const ir::Node& node) {
                     op::ScatterNd, op::TopK, op::ArgReduce, op::Suppress>();
 }
 
+/// False for anything but a float32 constant, or a view of one.
+template <class Predicate>
+bool has_element(ir::Value value, Predicate predicate) {
+  while (value.node->op.is_view()) value = value.node->inputs[0];
+  const Tensor* constant = value.constant();
+  return constant != nullptr && constant->dtype() == DType::Float32 &&
+         std::ranges::any_of(constant->values<float>(), predicate);
+}
+
+constexpr float kLargeFactor = 64;
+bool is_large(const ir::Value& factor) {
+  return has_element(factor, [](float x) { return std::abs(x) > kLargeFactor; });
+}
+bool is_small(const ir::Value& divisor) {
+  return has_element(divisor, [](float x) { return std::abs(x) * kLargeFactor < 1; });
+}
+
 }  // namespace
 
 Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, const Backend& backend,
@@ -52,6 +69,8 @@ Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, con
   }
   for (auto cluster = clusters.rbegin(); cluster != clusters.rend(); ++cluster) {
     ir::Node& last = cluster->last();
+    // A scatter sums in its result.
+    wishes[last.output()].exact |= last.op.is<op::ScatterElements, op::ScatterNd>();
     const Wish wish = wishes[last.output()];
     if (last.op.is_view()) {
       merge(wishes[last.inputs[0]], through_view(last, wish, typical));
@@ -62,7 +81,7 @@ Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, con
       continue;
     }
     const ir::Node* anchor = cluster->anchor();
-    const bool exact = (wish.exact && !wish.internal) || !is_float(last.types[0].dtype);
+    const bool exact = wish.exact || !is_float(last.types.back().dtype);
     for (const ir::Value& load : cluster->loads()) {
       merge(wishes[load], {.exact = exact && (anchor == nullptr || only_moves_data(*anchor))});
     }
@@ -83,23 +102,18 @@ Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, con
 
 bool is_huge(const ir::Value& value) {
   constexpr float kLargestSafe = 1 << 14;
-  const Tensor* constant = value.constant();
-  if (constant == nullptr) {
-    return value.node->op.is_view() && is_huge(value.node->inputs[0]);
-  }
-  return constant->dtype() == DType::Float32 &&
-         std::ranges::any_of(constant->values<float>(),
-                             [](float x) { return std::abs(x) > kLargestSafe; });
+  return has_element(value, [](float x) { return std::abs(x) > kLargestSafe; });
 }
 
 bool may_leave_half_range(const Cluster& cluster) {
   const auto grows = [](const ir::Node* node) {
     const auto* map = node->op.as<op::Map>();
-    if (map == nullptr) return false;
+    if (map == nullptr) return std::ranges::any_of(node->inputs, is_huge);
     const ir::Values& operands = node->inputs;
     switch (map->fn) {
-      case ir::Fn::Mul: return operands[0] == operands[1];
-      case ir::Fn::Div: return operands[1].constant() == nullptr;
+      case ir::Fn::Mul:
+        return operands[0] == operands[1] || std::ranges::any_of(operands, is_large);
+      case ir::Fn::Div: return operands[1].constant() == nullptr || is_small(operands[1]);
       case ir::Fn::Cast:
       case ir::Fn::Bitcast:
       case ir::Fn::Exp:

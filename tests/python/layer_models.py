@@ -84,6 +84,7 @@ def product(name, rows, depth, columns, after="y = Identity(p)"):
 product("gelu", 197, 256, 768, "y = Gelu(p)")
 product("long_depth", 5, 3072, 200)
 product("odd_product", 33, 100, 10)
+product("thin_product", 12, 5, 16)
 product("product_residual", 130, 192, 192, "y = Add(p, x)")
 case("batched_product", "y = MatMul(a, b)", a=(3, 33, 40), b=(3, 40, 17))
 case(

@@ -9,6 +9,7 @@ import pytest
 
 import conrod
 from layer_models import CASES, feed
+from small_models import parse
 
 TOLERANCES = {"fp32": 1e-5, "tf32": 3e-3, "fp16": 3e-3, "bf16": 2e-2}
 IDLE_GPU = Path(conrod.__file__).absolute().parents[2] / "tests" / "idle_gpu"
@@ -61,3 +62,57 @@ def test_kernels_compile_without_a_gpu(architecture, no_gpu):
     if "there is no libnvrtc" in result.stderr:
         pytest.skip("NVRTC is not installed")
     assert result.returncode == 0, result.stderr
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+# Each model takes ones(4096, 8), and goes wrong if the value named is stored in 16 bits.
+BEYOND_HALF = {
+    "scattered sum": (
+        's = ScatterElements <reduction = "add"> (zeros, rows, x) y = MatMul(s, w)',
+        {"zeros": 0 * ones(1, 8), "rows": np.zeros((4096, 8), np.int64)},
+    ),
+    "weights": ("y = MatMul(x, huge)", {"huge": 1e6 * ones(8, 8)}),
+    "fill": (
+        "p = MatMul(x, w) q = Pad(p, pads, fill) y = ReduceMean(q)",
+        {"pads": np.array([0, 0, 0, 1]), "fill": np.float32(-1e9)},
+    ),
+    "part of a concatenation": (
+        "p = MatMul(x, w) a = Relu(p) z = Add(x, c) b = Exp(z) j = Concat <axis = 1> (a, b)"
+        " y = ReduceMean(j)",
+        {"c": np.float32(15)},
+    ),
+    "large factor": (
+        "p = MatMul(x, w) q = Relu(p) s = Mul(q, c) y = Softmax(s)",
+        {"c": 1e4 * ones(8)},
+    ),
+    "value that is also an index": (
+        "v = Add(x, c) i = Cast <to = 7> (v) f = Cast <to = 1> (i) g = Sub(f, c) p = MatMul(v, w)"
+        " t = Sign(p) y = Mul(g, t)",
+        {"c": np.float32(4096)},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BEYOND_HALF)
+def test_what_fp16_cannot_hold_stays_wide(name, device):
+    body, weights = BEYOND_HALF[name]
+    model = parse(f"(float[4096,8] x) => (float[?,?] y) {{ {body} }}", w=ones(8, 8), **weights)
+    inputs = {"x": ones(4096, 8)}
+    (want,) = onnxruntime.InferenceSession(model.SerializeToString()).run(["y"], inputs)
+    got = conrod.build(model, device=device, precision="fp16").run(inputs)["y"]
+    np.testing.assert_allclose(got, want, rtol=2e-3)
+
+
+def test_a_bad_index_on_a_stream_is_raised_by_the_next_run_that_waits(gpu):
+    torch = pytest.importorskip("torch")
+    model = parse("(float[4] x, int64[1] i) => (float[1] y) { y = Gather(x, i) }")
+    engine = conrod.build(model, device=gpu)
+    x, stream = torch.ones(4, device=gpu), torch.cuda.Stream()
+    engine.run({"x": x, "i": torch.tensor([9], device=gpu)}, stream=stream.cuda_stream)
+    good = {"x": ones(4), "i": np.array([1])}
+    with pytest.raises(conrod.Error, match=r"index 9 is out of range(.|\n)*an earlier run"):
+        engine.run(good)
+    assert engine.run(good)["y"] == 1

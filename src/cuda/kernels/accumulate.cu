@@ -16,7 +16,8 @@ KERNEL {
 
   T total = PRODUCT;
   if constexpr (LANES > 1) {
-    for (Index at = first; at < end; at++) total = combine(total, X::load(args, {row}, column(at))[0]);
+    for (Index at = first; at < end; at++)
+      total = combine(total, X::load(args, {row}, column(at))[0]);
     totals[threadIdx.x] = total;
     __syncthreads();
     total = PRODUCT;

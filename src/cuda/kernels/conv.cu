@@ -18,7 +18,8 @@ KERNEL {
     bool inside = true;
     Index rest = tap;
     UNROLL for (int axis = 2; axis >= 0; axis--) {
-      from.at[axis + 1] = out[axis] * STRIDE(axis) - BEFORE(axis) + peel(rest, SIZE(axis)) * DILATION(axis);
+      from.at[axis + 1] =
+          out[axis] * STRIDE(axis) - BEFORE(axis) + peel(rest, SIZE(axis)) * DILATION(axis);
       inside &= Unsigned(from.at[axis + 1]) < Unsigned(IN(axis));
     }
     for (Index c = 0; inside && c < GROUP_IN; c += STEP) {

@@ -1,8 +1,8 @@
 // Folds patches of pixels into channels, which makes a thin convolution a thick one.
 //
-// X(plane, h, w, channel) has IN_H by IN_W pixels of CHANNELS. Each of the output's PLANES has OUT_H
-// by OUT_W pixels, which hold a patch of PATCH_H by PATCH_W and then zeros, FOLDED channels in all.
-// The patches start at -BEFORE_H and -BEFORE_W, and lie STEP_H and STEP_W apart.
+// X(plane, h, w, channel) has IN_H by IN_W pixels of CHANNELS. Each of the output's PLANES has
+// OUT_H by OUT_W pixels, which hold a patch of PATCH_H by PATCH_W and then zeros, FOLDED channels
+// in all. The patches start at -BEFORE_H and -BEFORE_W, and lie STEP_H and STEP_W apart.
 #include "kernel.cuh"
 
 KERNEL {

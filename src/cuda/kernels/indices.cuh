@@ -8,7 +8,8 @@ INLINE bool follow_indices(const Args& args, Index row, Index& shift) {
   shift = 0;
   UNROLL for (int axis = 0; axis < DEPTH; axis++) {
     Index position;
-    if (!resolve(args, Indices::load(args, {row}, axis)[0], AXIS_SIZES(axis), position)) return false;
+    if (!resolve(args, Indices::load(args, {row}, axis)[0], AXIS_SIZES(axis), position))
+      return false;
     shift += position * AXIS_STRIDES(axis);
   }
   return true;

@@ -1,4 +1,5 @@
-// The PTX that kernels for any card need. Kernels include no CUDA header, so NVRTC needs no toolkit.
+// The PTX that kernels for any card need. Kernels include no CUDA header, so NVRTC needs no
+// toolkit.
 #pragma once
 
 #define INLINE __device__ __forceinline__

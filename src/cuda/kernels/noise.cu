@@ -1,4 +1,5 @@
-// Fills the COUNT elements of Output for a trial: floats in [-1, 1] from SEED, and other types with 0.
+// Fills the COUNT elements of Output for a trial: floats in [-1, 1] from SEED, and other types with
+// 0.
 #include "kernel.cuh"
 
 INLINE u32 scrambled(u32 x) {

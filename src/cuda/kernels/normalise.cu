@@ -13,7 +13,8 @@ class Share {
       for_each_chunk([&](int chunk, Index column) { x_[chunk] = X::load(args, {row}, column); });
     }
     if constexpr (EARLY) {
-      for_each_chunk([&](int chunk, Index column) { loaded_[chunk] = Epilogue::load(args, {row}, column); });
+      for_each_chunk(
+          [&](int chunk, Index column) { loaded_[chunk] = Epilogue::load(args, {row}, column); });
     }
   }
 
@@ -39,7 +40,8 @@ class Share {
       const X::Loaded x = read(chunk, column);
       Vector<T, WIDTH> y;
       UNROLL for (int i = 0; i < WIDTH; i++) y.at[i] = result(x[i]);
-      finish(args, {row_}, column, y, EARLY ? loaded_[chunk] : Epilogue::load(args, {row_}, column));
+      finish(args, {row_}, column, y,
+             EARLY ? loaded_[chunk] : Epilogue::load(args, {row_}, column));
     });
   }
 
@@ -54,7 +56,8 @@ class Share {
       if (column < COLUMNS) visit(chunk, column);
     }
     if constexpr (CHUNKS == 0) {
-      for (Index column = lane() * WIDTH; column < COLUMNS; column += LANES * WIDTH) visit(0, column);
+      for (Index column = lane() * WIDTH; column < COLUMNS; column += LANES * WIDTH)
+        visit(0, column);
     }
   }
 

@@ -85,7 +85,8 @@ struct Operand {
     }
   }
 
-  static INLINE void store(const Args& args, const Row& row, Index column, const Vector<Value, WIDTH>& values) {
+  static INLINE void store(const Args& args, const Row& row, Index column,
+                           const Vector<Value, WIDTH>& values) {
     if constexpr (ACCESS == Access::Aligned) {
       Spread stored;
       if constexpr (PAIRED) {

@@ -20,4 +20,6 @@ INLINE Total combine(Total a, Total b) {
   return KIND == PRODUCT ? fn_mul(a, b) : fn_add(a, b);
 }
 
-INLINE T result_of(Total total, Index count) { return T(KIND == MEAN ? fn_div(total, Total(count)) : total); }
+INLINE T result_of(Total total, Index count) {
+  return T(KIND == MEAN ? fn_div(total, Total(count)) : total);
+}

@@ -1,5 +1,6 @@
 // A reduction whose results lie together, as in a mean over the pixels of a channels-last image:
-// X(reduced, kept). A block takes SPAN vectors of results, and its other threads share the elements.
+// X(reduced, kept). A block takes SPAN vectors of results, and its other threads share the
+// elements.
 #include "reduce.cuh"
 
 constexpr int LANES = THREADS / SPAN;

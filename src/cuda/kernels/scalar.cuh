@@ -108,9 +108,11 @@ BINARY(div, IS_FLOAT<T> || b != T(0) ? a / b : T(0))
 BINARY(shift_left, u64(b) < 8 * sizeof(T) ? u64(a) << b : 0)
 BINARY(shift_right, u64(b) < 8 * sizeof(T) ? a >> b : a < T(0) ? T(-1) : T(0))
 COMPARISON(equal, a == b) COMPARISON(less, a < b) COMPARISON(less_equal, a <= b)
-// clang-format on
+    // clang-format on
 
-INLINE float fn_min(float a, float b) { return min_or_nan(a, b); }
+    INLINE float fn_min(float a, float b) {
+  return min_or_nan(a, b);
+}
 INLINE float fn_max(float a, float b) { return max_or_nan(a, b); }
 
 template <class T>

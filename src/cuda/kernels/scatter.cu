@@ -1,5 +1,5 @@
-// The inverse of gather.cu: combines Updates(row, column) by COMBINE into Output(row, column), moved
-// by the Indices, unless it is to REPLACE. The output already holds the data.
+// The inverse of gather.cu: combines Updates(row, column) by COMBINE into Output(row, column),
+// moved by the Indices, unless it is to REPLACE. The output already holds the data.
 #include "indices.cuh"
 
 using Stored = Output::Stored;

@@ -9,9 +9,10 @@ enum { MAXIMUM, MEAN, MEAN_WITH_PADS, DEPTHWISE };
 
 using T = X::Value;
 
-/// The inputs that a tile spans along `axis`.
+/// How far apart the inputs lie that a tile visits along `axis`, and how many they are.
+constexpr int spacing(int axis) { return TILE(axis) == 1 ? DILATION(axis) : 1; }
 constexpr int patch(int axis) {
-  return (TILE(axis) - 1) * STRIDE(axis) + (SIZE(axis) - 1) * DILATION(axis) + 1;
+  return ((TILE(axis) - 1) * STRIDE(axis) + (SIZE(axis) - 1) * DILATION(axis)) / spacing(axis) + 1;
 }
 
 /// The tap by which the tile's output `out` reads the patch's input `in`, or -1.
@@ -24,7 +25,9 @@ constexpr int tap_of(int axis, int out, int in) {
 
 constexpr int OUTPUTS_PER_TILE = TILE(0) * TILE(1) * TILE(2);
 constexpr int out_of(int output, int axis) {
-  return axis == 0 ? output / (TILE(1) * TILE(2)) : axis == 1 ? output / TILE(2) % TILE(1) : output % TILE(2);
+  return axis == 0   ? output / (TILE(1) * TILE(2))
+         : axis == 1 ? output / TILE(2) % TILE(1)
+                     : output % TILE(2);
 }
 
 /// A large window stays a loop. Its tile is one output.
@@ -32,9 +35,7 @@ constexpr int OUTER_UNROLL = patch(0) * patch(1) * patch(2) <= 160 ? 160 : 1;
 constexpr int INNER_UNROLL = patch(2) <= 32 ? 32 : 4;
 
 struct Total : Vector<T, WIDTH> {
-  INLINE Total() {
-    UNROLL for (T& value : at) value = KIND == MAXIMUM ? lowest<T>() : T(0);
-  }
+  INLINE Total() { UNROLL for (T& value : at) value = KIND == MAXIMUM ? lowest<T>() : T(0); }
   INLINE void take(const Args& args, const X::Loaded& x, bool inside, Index tap, Index channel) {
     const auto weights = Weights::load(args, {tap}, channel);
     UNROLL for (int i = 0; i < WIDTH; i++) {
@@ -48,7 +49,8 @@ struct Total : Vector<T, WIDTH> {
 template <class Loaded>
 struct PairedMaximum : Loaded {
   INLINE PairedMaximum() {
-    UNROLL for (u32& both : this->pair) both = narrow_pair(Kind{}, lowest<float>(), lowest<float>());
+    UNROLL for (u32& both : this->pair) both =
+        narrow_pair(Kind{}, lowest<float>(), lowest<float>());
   }
   INLINE void take(const Args&, const Loaded& x, bool inside, Index, Index) {
     UNROLL for (int i = 0; i < WIDTH / 2; i++) {
@@ -81,10 +83,12 @@ KERNEL {
   begin();
   if (image >= IMAGES) return;
 
-  Choose<KIND == MAXIMUM && X::PAIRED, PairedMaximum<X::Loaded>, Total>::Type totals[OUTPUTS_PER_TILE];
+  Choose<KIND == MAXIMUM && X::PAIRED, PairedMaximum<X::Loaded>, Total>::Type
+      totals[OUTPUTS_PER_TILE];
   _Pragma("unroll OUTER_UNROLL") for (int line = 0; line < patch(0) * patch(1); line++) {
     _Pragma("unroll INNER_UNROLL") for (int w = 0; w < patch(2); w++) {
-      const int place[3] = {line / patch(1), line % patch(1), w};
+      const int place[3] = {line / patch(1) * spacing(0), line % patch(1) * spacing(1),
+                            w * spacing(2)};
       Row from = {image};
       bool inside = true;
       UNROLL for (int axis = 0; axis < 3; axis++) {
