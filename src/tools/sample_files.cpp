@@ -192,6 +192,12 @@ Data read_inputs(const engine::Signature& signature, const std::vector<std::stri
 }
 
 void check_output_path(const std::string& path, const engine::Signature& signature) {
+  // A name with no extension, such as a pipe's, promises no format.
+  const bool names_format = path.find('.', path.rfind('/') + 1) != std::string::npos;
+  CONROD_CHECK(!names_format || has_extension(path, ".npz") || has_extension(path, kNpy),
+               "cannot write {}: outputs are written in numpy's formats only\n"
+               "  end the name in .npz, or in .npy for a single output",
+               in_quotes(path));
   const std::vector<Port>& ports = signature.outputs();
   const bool one_tensor =
       ports.size() == 1 && !ports[0].declared.sequence && !ports[0].declared.optional;

@@ -228,3 +228,10 @@ def test_one_output_may_go_into_an_npy():
     assert Path("y.npy").read_bytes()[-X.nbytes :] == X.tobytes()
     np.testing.assert_array_equal(np.load("y.npy"), X, strict=True)
     assert "write an .npz" in refusal("run", models.save(models.pair(), "m.onnx"), "-o", "z.npy")
+
+
+@pytest.mark.parametrize("name", ["y.pb", "y.bin", "y.RAW", "y.npz.json"])
+def test_outputs_do_not_go_under_the_name_of_another_format(name):
+    error = refusal("run", models.save(models.pair(), "m.onnx"), "-o", name)
+    assert "end the name in .npz" in error
+    assert not Path(name).exists()
