@@ -44,6 +44,12 @@ std::optional<Layer> bare_layer(Value value) {
   return op.as<op::ConvTranspose>()->groups == 1 ? std::optional(Layer{value, 1, 1}) : std::nullopt;
 }
 
+/// Adding a huge number rounds the other one, which some models do on purpose.
+bool is_moderate_bias(Value bias) {
+  return std::ranges::all_of(bias.constant()->values<float>(),
+                             [](float x) { return std::abs(x) < 1e4F; });
+}
+
 /// The layer that gives `value`, if it serves one user alone. In the narrow types, rounding the
 /// new weights would cost too much.
 std::optional<Layer> private_layer(Rewriter& b, Value value) {
@@ -52,7 +58,7 @@ std::optional<Layer> private_layer(Rewriter& b, Value value) {
   std::optional<Layer> layer = bare_layer(input_of(value));
   if (!layer || b.only_user(layer->product) == nullptr) return std::nullopt;
   layer->bias = input_of(value, 1);
-  return layer->is_per_channel(layer->bias) ? layer : std::nullopt;
+  return layer->is_per_channel(layer->bias) && is_moderate_bias(layer->bias) ? layer : std::nullopt;
 }
 
 /// A layer with what follows it, up to the value that a slice of a wider layer can stand for.
@@ -177,7 +183,8 @@ Value merge_biases(Rewriter& b, Value value) {
   if (!is_map(value, Fn::Add)) return {};
   const Value shift = input_of(value, 1);
   const std::optional<Layer> layer = private_layer(b, input_of(value));
-  if (!layer || !layer->bias || !layer->is_per_channel(shift)) return {};
+  if (!layer || !layer->bias || !layer->is_per_channel(shift) || !is_moderate_bias(shift))
+    return {};
   return b.map(Fn::Add, {layer->product, b.map(Fn::Add, {layer->bias, shift})});
 }
 

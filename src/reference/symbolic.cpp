@@ -93,6 +93,33 @@ class Elements {
 /// Such as INT64_MAX for "to the end". An expression with it could overflow on the way to a result.
 bool is_huge(const Dim& x) { return x.is_constant() && x.value() / ir::kMaxSize / 2 != 0; }
 
+/// Whether one size of a few thousand could take `x` out of Int32. Nearly any expression leaves it
+/// at some size, so this looks for a huge term or factor, as in a hash.
+bool may_wrap(const Dim& x) {
+  constexpr double kOrdinarySize = 4096;
+  ir::Symbols symbols;
+  x.collect_symbols(symbols);
+  ir::Binding ones;
+  for (const std::string& name : symbols) ones[name] = 1;
+  const auto base = static_cast<double>(x.evaluate(ones));
+  return std::ranges::any_of(symbols, [&](const std::string& name) {
+    ir::Binding moved = ones;
+    moved[name] = 2;
+    const double far = base + (static_cast<double>(x.evaluate(moved)) - base) * kOrdinarySize;
+    return std::min(base, far) < INT32_MIN || std::max(base, far) > INT32_MAX;
+  });
+}
+
+/// The results of arithmetic in `dtype`. Symbols cannot wrap, so those that may are left to a run.
+std::optional<Dims> wrapped(std::optional<Dims> sizes, DType dtype) {
+  if (!sizes || dtype != DType::Int32) return sizes;
+  for (Dim& size : *sizes) {
+    if (may_wrap(size)) return std::nullopt;
+    if (size.is_constant()) size = static_cast<int32_t>(size.value());
+  }
+  return sizes;
+}
+
 std::optional<Dims> map_sizes(Fn fn, const std::vector<Dims>& operands, DType dtype) {
   Dims results;
   for (size_t i = 0; i < operands[0].size(); ++i) {
@@ -102,10 +129,10 @@ std::optional<Dims> map_sizes(Fn fn, const std::vector<Dims>& operands, DType dt
     if (!result) return std::nullopt;
     const bool selects = fn == Fn::Min || fn == Fn::Max || result->is_constant();
     if (!selects && std::ranges::any_of(arguments, is_huge)) return std::nullopt;
-    const bool wraps = dtype == DType::Int32 && result->is_constant();
-    results.push_back(wraps ? static_cast<int32_t>(result->value()) : *result);
+    results.push_back(*result);
   }
-  return results;
+  const bool only_picks = fn == Fn::Min || fn == Fn::Max || fn == Fn::Where;
+  return only_picks ? results : wrapped(results, dtype);
 }
 
 /// For a reduction of all the elements.
@@ -157,10 +184,10 @@ std::optional<Dims> evaluate_sizes(const ir::Op& op, const ir::Values& inputs,
   const Tensor& first = std::get<Tensor>(numbers.at(0));
   if (const auto* reduce = op.as<op::Reduce>(); reduce && ir::product(result.shape) == 1) {
     if (result.dtype == DType::Bool && reduce->kind == op::Reduce::Kind::Sum) return std::nullopt;
-    return reduce_sizes(reduce->kind, elements.at(first));
+    return wrapped(reduce_sizes(reduce->kind, elements.at(first)), result.dtype);
   }
   if (const auto* running = op.as<op::Accumulate>(); running && first.rank() == 1) {
-    return accumulate_sizes(*running, elements.at(first));
+    return wrapped(accumulate_sizes(*running, elements.at(first)), result.dtype);
   }
   const auto replaces = [](const auto* scatter) {
     return scatter == nullptr || scatter->combine == op::Combine::Replace;

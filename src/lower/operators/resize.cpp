@@ -78,6 +78,15 @@ Dim read_length(Expr length) {
   return length.builder->read_sizes(cast(length, DType::Int64), kSizeBounds)[0];
 }
 
+/// A bad scale travels as the length -1, so that one number is read back and not two.
+Dim scaled_length(const Dim& from, Expr scale) {
+  const Expr scaled = cast(scale.like(from) * scale, DType::Int64);
+  const Dim length =
+      scale.builder->read_sizes(where(greater(scale, 0), scaled, -1), {-1, ir::kMaxSize})[0];
+  scale.builder->require(0, Relation::AtMost, length, "a scale is 0, negative or NaN");
+  return max(length, 0);
+}
+
 void scale_by(Stretch& stretch, Expr scale) {
   stretch.scale = scale;
   if (scale.constant() != nullptr) stretch.factor = *scale.constant()->data<float>();
@@ -85,7 +94,7 @@ void scale_by(Stretch& stretch, Expr scale) {
   const double steps = stretch.factor.value_or(0.1) * kSteps;
   CONROD_CHECK(steps > 0 && steps < INT32_MAX, "a scale is {}", steps / kSteps);
   stretch.to = steps == std::floor(steps) ? stretch.from * static_cast<int64_t>(steps) / kSteps
-                                          : read_length(scale.like(stretch.from) * scale);
+                                          : scaled_length(stretch.from, scale);
 }
 
 void size_to(Stretch& stretch, ir::Builder& builder, const Dim& to) {

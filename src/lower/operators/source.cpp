@@ -32,6 +32,21 @@ Exprs eye_like(Call& call) {
   return {cast(equal(positions(x, 0) + offset, positions(x, 1)), call.dtype("dtype", x.dtype()))};
 }
 
+/// In UInt64, which holds the distance between any two integers.
+Expr count_integer_steps(Expr start, Expr limit, Expr step) {
+  const auto bits = [](Expr x) { return cast(cast(x, DType::Int64), DType::UInt64); };
+  const Expr rises = greater(step, 0);
+  const Expr low = where(rises, start, limit);
+  const Expr high = where(rises, limit, start);
+  const Expr stride = where(rises, bits(step), bits(step).like(0) - bits(step));
+  return where(less(low, high), (bits(high) - bits(low) - 1) / stride + 1, 0);
+}
+
+Expr count_real_steps(Expr start, Expr limit, Expr step) {
+  const auto wide = [](Expr x) { return cast(x, DType::Float64); };
+  return maximum(map(Fn::Ceil, (wide(limit) - wide(start)) / wide(step)), 0);
+}
+
 Dim range_length(Call& call) {
   const std::optional<Dims> step = known_sizes(call.input(2));
   if (step && step->size() == 1 && (*step)[0].is_constant()) {
@@ -40,9 +55,15 @@ Dim range_length(Call& call) {
     const Dim distance = call.size(1) - call.size(0);
     return max(delta > 0 ? divide_up(distance, delta) : divide_up(-distance, -Dim(delta)), 0);
   }
-  const auto exact = [&](int i) { return cast(call.scalar(i), DType::Float64); };
-  const Expr length = maximum(map(Fn::Ceil, (exact(1) - exact(0)) / exact(2)), 0);
-  return call.builder().read_sizes(cast(length, DType::Int64), kSizeBounds)[0];
+  const Expr stride = call.scalar(2);
+  const auto count_steps = is_float(stride.dtype()) ? count_real_steps : count_integer_steps;
+  const Expr count = count_steps(call.scalar(0), call.scalar(1), stride);
+  const Expr sound = at_most(count, ir::kMaxSize) & ~equal(cast(stride, DType::Float64), 0);
+  const Dim length =
+      call.builder().read_sizes(where(sound, cast(count, DType::Int64), -1), {-1, ir::kMaxSize})[0];
+  call.builder().require(0, Relation::AtMost, length,
+                         "its step is 0, an input is NaN, or it has too many elements");
+  return max(length, 0);
 }
 
 Exprs range(Call& call) {

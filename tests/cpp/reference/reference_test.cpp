@@ -110,6 +110,13 @@ TEST_F(Reference, CarriesSizesThroughShapeArithmetic) {
   EXPECT_NE(b(op::Gather{0}, {known, integers({}, {-2})}).constant(), nullptr);
 }
 
+TEST_F(Reference, Int32SizesFoldUnlessTheyMayWrap) {
+  const Value size = b.cast(b.size(n), DType::Int32);
+  EXPECT_EQ(ir::known_sizes(b.map(Fn::Mul, size, 224 * 224 * 3)), ir::Dims{n * 150528});
+  EXPECT_TRUE(ir::known_sizes(b.map(Fn::Add, b.map(Fn::Min, size, INT32_MAX), 1)));
+  EXPECT_FALSE(ir::known_sizes(b.map(Fn::Mul, size, 1 << 30)));
+}
+
 TEST_F(Reference, SymbolicValuesAgreeWithPlainOnes) {
   const ir::Dims left = {n - 5, 3 - n, n, 7, n * n};
   const ir::Dims right = {2, n + 1, -3, -n - 1, n + 2};
