@@ -202,7 +202,9 @@ void Source::define_operand(const std::string& name, const std::string& data,
 }
 
 void Source::define_epilogue(const plan::Group& group, const Indexing& indexing, int width) {
-  const bool rough = is_half(group.output().dtype);
+  // Only where the user asked for less precision, not where the model itself narrows.
+  const bool rough =
+      is_half(group.output().dtype) && group.formula.steps.back().dtype == DType::Float32;
   std::string members;
   std::string loads;
   std::string steps;
