@@ -82,8 +82,11 @@ Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, con
     }
     const ir::Node* anchor = cluster->anchor();
     const bool exact = wish.exact || !is_float(last.types.back().dtype);
+    const bool makes_integers = std::ranges::any_of(
+        cluster->nodes, [](const ir::Node* node) { return is_integer(node->types[0].dtype); });
     for (const ir::Value& load : cluster->loads()) {
-      merge(wishes[load], {.exact = exact && (anchor == nullptr || only_moves_data(*anchor))});
+      merge(wishes[load], {.exact = makes_integers ||
+                                    (exact && (anchor == nullptr || only_moves_data(*anchor)))});
     }
     for (int i = 0; anchor != nullptr && i < std::ssize(anchor->inputs); ++i) {
       const Demand demand = backend.input_demand(*anchor, i);
