@@ -37,7 +37,7 @@ def test_layers_agree_with_onnx_runtime(name, precision, device, caplog):
 def test_kernels_compile_without_a_gpu(architecture, no_gpu):
     if not (IDLE_GPU / "libcuda.so.1").exists():
         pytest.skip("the idle GPU is built with the C++ tests")
-    # A third of the cases each, since NVRTC is slow; all that are Hopper's alone fall to sm_90.
+
     script = """if True:
         import sys
         import conrod
@@ -46,6 +46,7 @@ def test_kernels_compile_without_a_gpu(architecture, no_gpu):
             engine = conrod.build(CASES[name][0](), device="cuda", precision="fp16", shapes=[])
             engine.run(feed(name, 3))
         """
+    # NVRTC is slow, so the two older architectures take half of the cases each.
     names = list(CASES) if architecture == 90 else list(CASES)[architecture % 2 :: 2]
     environment = os.environ | {
         "LD_LIBRARY_PATH": str(IDLE_GPU),
