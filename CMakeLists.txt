@@ -33,7 +33,7 @@ endif()
 
 include(cmake/layers.cmake)
 
-foreach(layer base ir reference onnx lower passes plan cpu cuda engine tools cli)
+foreach(layer base ir reference onnx lower passes plan cpu cuda engine tools cli c)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})
   endif()

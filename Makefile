@@ -13,8 +13,9 @@ VENV := .venv
 BIN := $(VENV)/bin
 
 BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev libprotozero-dev \
-                  libre2-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
-TEST_PACKAGES := libgmock-dev libgtest-dev python3-dev python3-venv
+                  libre2-dev libstb-dev libxxhash-dev nlohmann-json3-dev node-dagre-layout \
+                  zlib1g-dev
+TEST_PACKAGES := chromium ffmpeg libgmock-dev libgtest-dev python3-dev python3-venv
 
 CXX_FILES = $(shell find src python tests -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
-from conrod import _arguments, _native
+from conrod import _arguments, _native, _preprocess
 from conrod._call import Call, Port
 
 Path = str | os.PathLike[str]
@@ -101,6 +101,8 @@ def build(
     precision: str = "fp32",
     shapes: Shapes | Sequence[Shapes] | None = None,
     threads: int | None = None,
+    *,
+    preprocess: _preprocess.Preprocess | None = None,
 ) -> Engine:
     """Tunes an ONNX model, given as a path, as bytes or as an `onnx.ModelProto`.
 
@@ -111,6 +113,7 @@ def build(
         shapes: What to tune for: shapes by input name, or a list of such dicts. The engine still
             runs any shape that the model allows.
         threads: CPU threads; by default, the cores that this process may use.
+        preprocess: Work on pictures to put in front of the model, as `--preprocess` takes it.
     """
     source, is_path = _arguments.model(model)
     return Engine(
@@ -121,6 +124,7 @@ def build(
             _arguments.shapes(shapes),
             _arguments.text("device", device),
             _arguments.threads(threads),
+            _preprocess.settings(preprocess),
         )
     )
 

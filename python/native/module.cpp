@@ -14,22 +14,15 @@
 #include "cuda/backend.h"
 #include "dlpack.h"
 #include "engine/engine.h"
-#include "gil.h"
 #include "onnx/reader.h"
+#include "part.h"
+#include "tools/preprocess/preprocess.h"
 
 namespace conrod::python {
 namespace {
 
-namespace nb = nanobind;
 using namespace nb::literals;
 using engine::Engine;
-
-std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-/// Names and strings need not be UTF-8, so they cross as Python's file names do.
-nb::object decode(std::string_view text, const char* errors = "surrogateescape") {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), errors));
-}
 
 void define_error(nb::module_& module) {
   const nb::object type = nb::steal(PyErr_NewExceptionWithDoc(
@@ -101,23 +94,14 @@ void define_tensor(nb::module_& module) {
   module.def("from_exchange", from_exchange);
 }
 
-template <class Work>
-auto result_without_gil(Work work) {
-  std::optional<decltype(work())> result;
-  without_gil([&] { result.emplace(work()); });
-  return std::move(*result);
-}
-
 Engine build(const nb::bytes& source, bool is_path, const std::string& precision,
              const std::vector<engine::Shapes>& shapes, const std::string& device,
-             std::optional<int> threads) {
+             std::optional<int> threads, const std::vector<std::string>& preprocess) {
   const engine::Choices choices = {precision, shapes};
   const engine::Placement placement = {device, threads};
   const std::string_view content = view_of(source);
   return result_without_gil([&] {
-    onnx::Model model =
-        is_path ? engine::read_model(std::string(content))
-                : onnx::parse_model({.model = snapshot({content, nullptr})}, "the given model");
+    onnx::Model model = tools::with_preprocessing(model_from(content, is_path), preprocess);
     return Engine(engine::import_model(std::move(model)), choices, placement);
   });
 }
@@ -160,11 +144,17 @@ void define_engine(nb::module_& module) {
       .def("run", run, "inputs"_a, "stream"_a.none(), "on_device"_a, "into"_a)
       .def("save", save);
   module.def("build", build, "source"_a, "is_path"_a, "precision"_a, "shapes"_a, "device"_a,
-             "threads"_a.none());
+             "threads"_a.none(), "preprocess"_a);
   module.def("load", load, "path"_a, "device"_a, "threads"_a.none());
 }
 
 }  // namespace
+
+onnx::Model model_from(std::string_view source, bool is_path) {
+  return is_path ? engine::read_model(std::string(source))
+                 : onnx::parse_model({.model = snapshot({source, nullptr})}, "the given model");
+}
+
 }  // namespace conrod::python
 
 NB_MODULE(_native, module) {
@@ -176,4 +166,8 @@ NB_MODULE(_native, module) {
   define_error(module);
   define_tensor(module);
   define_engine(module);
+  for (const Part* part = Part::first; part != nullptr; part = part->next) {
+    nanobind::module_ submodule = module.def_submodule(part->name);
+    part->define(submodule);
+  }
 }

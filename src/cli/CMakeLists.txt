@@ -7,7 +7,7 @@ set_target_properties(conrod_cli PROPERTIES
                       OUTPUT_NAME conrod
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Optimising CLI11 takes long, and gains nothing.
-set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(SKBUILD)
   install(TARGETS conrod_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
