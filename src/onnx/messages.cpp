@@ -1,6 +1,8 @@
 // The messages of onnx.proto, whose field numbers these are.
 #include "onnx/messages.h"
 
+#include <utility>
+
 #include "base/error.h"
 
 namespace conrod::onnx {
@@ -23,7 +25,7 @@ Dimension read_dimension(Message message) {
     switch (message.field()) {
       case 1: dim.size = message.integer(); break;
       case 2: dim.name = message.text(); break;
-      default: message.skip();
+      default: message.keep(dim.extras);
     }
   }
   // Several exporters write -1 for a free size.
@@ -49,30 +51,46 @@ void read_tensor_type(Message message, Type& type) {
   }
 }
 
-void read_type(Message message, Type& type, int depth);
+bool read_layers(Message message, Type& type, int depth);
 
-void read_element_type(Message message, Type& type, int depth) {
+bool read_element_type(Message message, Type& type, int depth) {
+  bool is_plain = true;
   while (message.next()) {
-    message.field() == 1 ? read_type(message.message(), type, depth + 1) : message.skip();
+    if (message.field() == 1) {
+      is_plain &= read_layers(message.message(), type, depth + 1);
+    } else {
+      message.skip();
+    }
   }
+  return is_plain;
 }
 
-void read_type(Message message, Type& type, int depth) {
+/// False if `type` cannot say all that the message does.
+bool read_layers(Message message, Type& type, int depth) {
   check_depth(depth);
+  bool is_plain = true;
   while (message.next()) {
     switch (message.field()) {
       case 1: read_tensor_type(message.message(), type); break;
       case 4:
-        type.sequence = true;
-        read_element_type(message.message(), type, depth);
+        is_plain &= !std::exchange(type.sequence, true);
+        is_plain &= read_element_type(message.message(), type, depth);
         break;
+      case 6: message.keep(type.extras); break;
       case 9:
-        type.optional = true;
-        read_element_type(message.message(), type, depth);
+        is_plain &= !std::exchange(type.optional, true) && !type.sequence;
+        is_plain &= read_element_type(message.message(), type, depth);
         break;
-      default: message.skip();
+      default: is_plain = false; message.skip();
     }
   }
+  return is_plain;
+}
+
+Type read_type(std::string_view encoded) {
+  Type type;
+  if (!read_layers(Message(encoded), type, 0)) type.exotic = encoded;
+  return type;
 }
 
 ValueInfo read_value_info(Message message) {
@@ -80,8 +98,8 @@ ValueInfo read_value_info(Message message) {
   while (message.next()) {
     switch (message.field()) {
       case 1: info.name = message.text(); break;
-      case 2: read_type(message.message(), info.type, 0); break;
-      default: message.skip();
+      case 2: info.type = read_type(message.bytes()); break;
+      default: message.keep(info.extras);
     }
   }
   return info;
@@ -108,8 +126,8 @@ T& held(Attribute& attribute) {
 }
 
 /// A writer may leave out a value that is zero or empty.
-void give_default(Attribute& attribute, int64_t kind) {
-  switch (kind) {
+void give_default(Attribute& attribute) {
+  switch (attribute.kind) {
     case 1: held<float>(attribute); break;
     case 2: held<int64_t>(attribute); break;
     case 3: held<std::string>(attribute); break;
@@ -125,7 +143,6 @@ Graph read_graph(Message message, const Storage& storage, int depth);
 void read_attribute(Message message, const Storage& storage, int depth, Attributes& attributes) {
   std::string name;
   Attribute attribute;
-  int64_t kind = 0;
   while (message.next()) {
     switch (message.field()) {
       case 1: name = message.text(); break;
@@ -140,14 +157,14 @@ void read_attribute(Message message, const Storage& storage, int depth, Attribut
       case 7: message.append(held<std::vector<float>>(attribute)); break;
       case 8: message.append(held<std::vector<int64_t>>(attribute)); break;
       case 9: held<std::vector<std::string>>(attribute).push_back(message.text()); break;
-      case 14: read_type(message.message(), held<Type>(attribute), 0); break;
-      case 20: kind = message.integer(); break;
+      case 14: attribute.value = read_type(message.bytes()); break;
+      case 20: attribute.kind = message.integer(); break;
       case 21: attribute.reference = message.text(); break;
       case 22: attribute.value = read_sparse_tensor(message.message(), storage).value; break;
-      default: message.skip();
+      default: message.keep(attribute.extras);
     }
   }
-  if (attribute.value.index() == 0) give_default(attribute, kind);
+  if (attribute.value.index() == 0) give_default(attribute);
   attributes.insert_or_assign(std::move(name), std::move(attribute));
 }
 
@@ -162,7 +179,7 @@ Node read_node(Message message, const Storage& storage, int depth) {
       case 5: read_attribute(message.message(), storage, depth, node.attributes); break;
       case 7: node.domain = read_domain(message); break;
       case 8: node.overload = message.text(); break;
-      default: message.skip();
+      default: message.keep(node.extras);
     }
   }
   return node;
@@ -180,7 +197,7 @@ Graph read_graph(Message message, const Storage& storage, int depth) {
       case 12: graph.outputs.push_back(read_value_info(message.message())); break;
       case 13: graph.value_infos.push_back(read_value_info(message.message())); break;
       case 15: graph.initializers.push_back(read_sparse_tensor(message.message(), storage)); break;
-      default: message.skip();
+      default: message.keep(graph.extras);
     }
   }
   return graph;
@@ -198,7 +215,7 @@ Function read_function(Message message, const Storage& storage) {
       case 10: function.domain = read_domain(message); break;
       case 11: read_attribute(message.message(), storage, 0, function.defaults); break;
       case 13: function.overload = message.text(); break;
-      default: message.skip();
+      default: message.keep(function.extras);
     }
   }
   return function;
@@ -220,7 +237,7 @@ std::optional<Model> read_model_message(const Storage& storage) {
       case 8: read_opset(message.message(), model.opsets); break;
       case 14: model.metadata.push_back(read_entry(message.message())); break;
       case 25: model.functions.push_back(read_function(message.message(), storage)); break;
-      default: message.skip();
+      default: message.keep(model.extras);
     }
   }
   return has_graph ? std::optional(std::move(model)) : std::nullopt;

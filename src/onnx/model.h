@@ -13,10 +13,15 @@
 
 namespace conrod::onnx {
 
+/// The fields of a message that mean nothing to a run, such as its doc string and its metadata, as
+/// the file encodes them. They are kept to be written back.
+using Extras = std::string;
+
 /// Neither a size nor a name means that nothing is known.
 struct Dimension {
   std::optional<int64_t> size;
   std::string name;
+  Extras extras;
 };
 
 /// A declared type. Anything in it may be missing.
@@ -25,6 +30,10 @@ struct Type {
   bool sequence = false;
   std::optional<DType> dtype;
   std::optional<std::vector<Dimension>> shape;
+  Extras extras;
+  /// The whole encoded type if the members above cannot say it, as for a map. It is written back in
+  /// their place.
+  std::string exotic;
 };
 /// For example "float32[batch,3,?,?]" or "sequence of int64".
 std::string to_string(const Type& type);
@@ -32,6 +41,7 @@ std::string to_string(const Type& type);
 struct ValueInfo {
   std::string name;
   Type type;
+  Extras extras;
 };
 
 struct Graph;
@@ -42,6 +52,9 @@ struct Attribute {
       value;
   /// In a function's body: the caller's attribute that this one stands for.
   std::string reference;
+  /// ONNX's number for its type. Only one without a `value` needs it.
+  int64_t kind = 0;
+  Extras extras;
 };
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
@@ -55,11 +68,13 @@ struct Node {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   Attributes attributes;
+  Extras extras;
 };
 
 struct Initializer {
   std::string name;
   Tensor value;
+  Extras extras;
 };
 
 struct Graph {
@@ -70,6 +85,7 @@ struct Graph {
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
   std::vector<ValueInfo> value_infos;
+  Extras extras;
 };
 
 /// Versions by domain.
@@ -84,6 +100,7 @@ struct Function {
   Attributes defaults;
   std::vector<Node> nodes;
   Opsets opsets;
+  Extras extras;
 };
 
 /// The files that a model is made of.
@@ -100,7 +117,9 @@ struct Model {
   Graph graph;
   std::vector<Function> functions;
   std::vector<std::pair<std::string, std::string>> metadata;
+  /// What it was read from. An edit leaves them stale: see `with_fresh_files`.
   Files files;
+  Extras extras;
 };
 
 }  // namespace conrod::onnx

@@ -21,6 +21,7 @@ struct TensorFields {
   std::vector<std::string> strings;
   bool is_external = false;
   std::map<std::string, std::string> external;
+  Extras extras;
 };
 
 TensorFields read_fields(Message message) {
@@ -37,6 +38,8 @@ TensorFields read_fields(Message message) {
       case 8: fields.name = message.text(); break;
       case 9: fields.raw = message.bytes(); break;
       case 10: message.append(fields.doubles); break;
+      case 12:
+      case 16: message.keep(fields.extras); break;
       case 13: fields.external.insert(read_entry(message.message())); break;
       case 14: fields.is_external = message.integer() == 1; break;
       default: message.skip();
@@ -177,7 +180,7 @@ Tensor densify(const Tensor& values, const Tensor& indices, const Shape& shape) 
 Initializer read_tensor(Message message, const Storage& storage) {
   const TensorFields fields = read_fields(message);
   try {
-    return {fields.name, decode(fields, storage)};
+    return {fields.name, decode(fields, storage), fields.extras};
   } catch (const Error& error) {
     fail("tensor {}: {}", in_quotes(fields.name), error.what());
   }
@@ -195,7 +198,7 @@ Initializer read_sparse_tensor(Message message, const Storage& storage) {
       default: message.skip();
     }
   }
-  return {values.name, densify(values.value, indices, shape)};
+  return {values.name, densify(values.value, indices, shape), values.extras};
 }
 
 }  // namespace conrod::onnx

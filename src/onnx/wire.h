@@ -13,9 +13,17 @@ class Message {
  public:
   explicit Message(std::string_view bytes) : reader_(bytes.data(), bytes.size()) {}
 
-  bool next() { return reader_.next(); }
+  bool next() {
+    field_start_ = reader_.data().data();
+    return reader_.next();
+  }
   uint32_t field() const { return reader_.tag(); }
   void skip() { reader_.skip(); }
+  /// Skips the field, and adds its encoding to `extras`.
+  void keep(std::string& extras) {
+    reader_.skip();
+    extras.append(field_start_, reader_.data().data());
+  }
 
   int64_t integer() { return expect(Wire::varint).get_int64(); }
   float real() { return expect(Wire::fixed32).get_float(); }
@@ -52,6 +60,7 @@ class Message {
   }
 
   protozero::pbf_reader reader_;
+  const char* field_start_ = nullptr;
 };
 
 /// A StringStringEntryProto.
