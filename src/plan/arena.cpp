@@ -45,9 +45,11 @@ std::vector<int> touchers(const Tenant& tenant) {
   return steps;
 }
 
-bool ends_before(const Tenant& a, const Tenant& b) {
-  return std::max(a.writers.back(), a.readers.empty() ? 0 : a.readers.back()) < b.writers.front();
+int last_use(const Tenant& tenant) {
+  return std::max(tenant.writers.back(), tenant.readers.empty() ? 0 : tenant.readers.back());
 }
+
+bool ends_before(const Tenant& a, const Tenant& b) { return last_use(a) < b.writers.front(); }
 
 bool takes_room(const Tenant& tenant) { return tenant.bytes > 0 && !tenant.writers.empty(); }
 
@@ -134,6 +136,18 @@ ArenaLayout lay_out_arena(const std::vector<Tenant>& tenants, int steps, bool si
   }
   layout.after = std::move(edges);
   return layout;
+}
+
+std::vector<int64_t> live_bytes(const std::vector<Tenant>& tenants, int steps) {
+  std::vector<int64_t> changes(steps + 1);
+  for (const Tenant& tenant : tenants) {
+    if (!takes_room(tenant)) continue;
+    changes[tenant.writers.front()] += tenant.bytes;
+    changes[last_use(tenant) + 1] -= tenant.bytes;
+  }
+  changes.pop_back();
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return changes;
 }
 
 }  // namespace conrod::plan

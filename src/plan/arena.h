@@ -25,4 +25,7 @@ struct ArenaLayout {
 /// costs little more; otherwise steps run one after another and `after` stays empty.
 ArenaLayout lay_out_arena(const std::vector<Tenant>& tenants, int steps, bool side_by_side);
 
+/// For each step, the bytes of the tenants that have been written and are still needed.
+std::vector<int64_t> live_bytes(const std::vector<Tenant>& tenants, int steps);
+
 }  // namespace conrod::plan

@@ -29,6 +29,7 @@ class Context::Instance {
       tenants.push_back({launches_.back()->workspace_bytes(), {number}});
     }
     layout_ = lay_out_arena(tenants, static_cast<int>(steps_.size()), side_by_side);
+    live_bytes_ = live_bytes(tenants, static_cast<int>(steps_.size()));
   }
 
   bool serves(const ir::Binding& binding) const {
@@ -53,10 +54,7 @@ class Context::Instance {
       void* address = (port.is_input ? inputs : outputs)[port.number].data<char>() + port.offset;
       moved_ |= std::exchange(*port.argument, address) != address;
     }
-    if (timings != nullptr) {
-      for (size_t i = 0; i < calls_.size(); ++i) (*timings)[steps_[i]] += queue.time(calls_[i]);
-      return;
-    }
+    if (timings != nullptr) return measure(queue, *timings);
     // Sizes that come only once, as those that depend on data do, are not worth recording.
     if (++runs_ == 2) {
       recording_ = queue.record(calls_);
@@ -80,6 +78,19 @@ class Context::Instance {
       return step.kernel->bind(binding_, queue);
     } catch (const Error& error) {
       ir::fail_at(step.group.origins, error.what());
+    }
+  }
+
+  void measure(Queue& queue, Timings& timings) const {
+    for (size_t i = 0; i < calls_.size(); ++i) {
+      Measure& measure = timings[steps_[i]];
+      measure.seconds += queue.time(calls_[i]);
+      ++measure.calls;
+      const Cost cost = cost_of(steps_[i]->group, binding_);
+      measure.cost.operations += cost.operations;
+      measure.cost.bytes += cost.bytes;
+      measure.live_bytes = std::max(measure.live_bytes, live_bytes_[i]);
+      measure.arena_bytes = std::max(measure.arena_bytes, layout_.bytes);
     }
   }
 
@@ -122,6 +133,7 @@ class Context::Instance {
   std::vector<const Step*> steps_;
   std::vector<std::unique_ptr<Launch>> launches_;
   ArenaLayout layout_;
+  std::vector<int64_t> live_bytes_;
   std::vector<Call> calls_;
   std::vector<Port> ports_;
   std::unique_ptr<Recording> recording_;

@@ -6,12 +6,13 @@
 #include <optional>
 #include <vector>
 
+#include "plan/executable.h"
 #include "plan/schedule.h"
 
 namespace conrod::plan {
 
-/// Seconds, by the address of the step or node that took them.
-using Timings = std::map<const void*, double>;
+/// By the address of the step, or of the host's node.
+using Timings = std::map<const void*, Measure>;
 
 /// What one run in flight needs for itself: a queue, an arena, and the schedules that it has bound
 /// to recent sizes.

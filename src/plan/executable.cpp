@@ -91,14 +91,20 @@ class Runner : public reference::Interpreter {
       return launch(node, schedule, inputs, binding);
     const double start = timings_ != nullptr ? now() : 0;
     Data results = Interpreter::evaluate(node, inputs, binding);
-    if (timings_ != nullptr) (*timings_)[&node] += now() - start;
+    if (timings_ != nullptr) count_time(&node, start);
     return results;
   }
 
   Data run_deferred(const ir::op::Deferred& op, Data inputs) override {
     const std::shared_ptr<const Program> program = regions_.get(op.region, inputs);
-    return Runner(*program, context_, device_, regions_, nullptr)
-        .run(program->driver(), std::move(inputs));
+    const double start = timings_ != nullptr ? now() : 0;
+    Data results = Runner(*program, context_, device_, regions_, nullptr)
+                       .run(program->driver(), std::move(inputs));
+    if (timings_ != nullptr) {
+      context_.queue().wait();
+      count_time(&op, start);
+    }
+    return results;
   }
 
   Datum to_host(const Datum& datum) override {
@@ -108,6 +114,12 @@ class Runner : public reference::Interpreter {
   }
 
  private:
+  void count_time(const void* key, double start) {
+    Measure& measure = (*timings_)[key];
+    measure.seconds += now() - start;
+    ++measure.calls;
+  }
+
   bool is_port(const Tensor& tensor) const {
     return tensor.device() == device_ && is_aligned(tensor);
   }

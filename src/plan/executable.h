@@ -7,22 +7,37 @@
 #include <vector>
 
 #include "plan/backend.h"
+#include "plan/cost.h"
 
 namespace conrod::plan {
 
+/// What a profile found of one step, summed over the times that one run reaches it.
+struct Measure {
+  double seconds = 0;
+  int64_t calls = 0;
+  Cost cost;
+  /// The most bytes of the arena that hold live values or scratch memory while it runs.
+  int64_t live_bytes = 0;
+  /// The size of the arena for its stretch of device work.
+  int64_t arena_bytes = 0;
+};
+
 /// One step of a plan, for people.
-struct StepReport {
+struct StepReport : Measure {
   /// For example "Conv+add+max".
   std::string work;
   /// The tactic's name, or "host".
   std::string tactic;
-  /// The first result as it is stored, such as "float16[1,64,56,56] channels-last".
+  /// The first result as it is stored, such as "float16[1,64,56,56]".
   std::string result;
+  /// The narrowest float type in which it reads or writes activations, such as "fp16", or failing
+  /// that its result's type.
+  std::string precision;
+  /// How its first result lies: "row-major", "channels-last" or "strided".
+  std::string layout;
   ir::Origins origins;
   /// How deep it lies inside If and Loop bodies.
   int depth = 0;
-  /// In a profile, the time it takes in one run.
-  double seconds = 0;
 };
 
 struct RunOptions {

@@ -10,11 +10,51 @@ namespace {
 
 namespace op = ir::op;
 
-std::string describe(const Operand& operand) {
-  const char* layout = operand.is_dense(row_major(operand.rank())) ? ""
-                       : operand.pixel_pitch()                     ? " channels-last"
-                                                                   : " strided";
-  return fmt::format("{}{}{}", operand.dtype, operand.shape, layout);
+std::string layout_of(const Operand& operand) {
+  if (operand.is_dense(row_major(operand.rank()))) return "row-major";
+  return operand.pixel_pitch() ? "channels-last" : "strided";
+}
+
+std::string precision_name(DType dtype) {
+  switch (dtype) {
+    case DType::Float64: return "fp64";
+    case DType::Float32: return "fp32";
+    case DType::Float16: return "fp16";
+    case DType::BFloat16: return "bf16";
+    default: return to_string(dtype);
+  }
+}
+
+DType narrowest_float(const Group& group) {
+  DType narrowest = group.output().dtype;
+  for (const Operand& input : group.inputs) {
+    if (input.constant || !is_float(input.dtype)) continue;
+    if (!is_float(narrowest) || bits_of(input.dtype) < bits_of(narrowest)) narrowest = input.dtype;
+  }
+  return narrowest;
+}
+
+StepReport describe(const Step& step) {
+  const Group& group = step.group;
+  return {.work = summary(group),
+          .tactic = step.tactic,
+          .result = fmt::format("{}{}", group.output().dtype, group.output().shape),
+          .precision = precision_name(narrowest_float(group)),
+          .layout = layout_of(group.output()),
+          .origins = group.origins};
+}
+
+StepReport describe(const ir::Node& node) {
+  const auto* host = node.op.as<op::Host>();
+  const bool gives_tensor = !node.types.empty() && node.types[0].is_tensor();
+  return {.work = host != nullptr         ? host->name
+                  : node.op.is<op::Map>() ? to_string(node.op)
+                                          : to_string(node.op.kind()),
+          .tactic = "host",
+          .result = join(node.types, ", "),
+          .precision = gives_tensor ? precision_name(node.types[0].dtype) : "",
+          .layout = gives_tensor ? "row-major" : "",
+          .origins = node.origins};
 }
 
 }  // namespace
@@ -85,21 +125,15 @@ void Program::report(const ir::Graph& graph, int depth, const Timings* timings,
   const auto add = [&](const void* key, StepReport report) {
     if (timings != nullptr && !timings->contains(key)) return;
     report.depth = depth;
-    if (timings != nullptr) report.seconds = timings->at(key);
+    if (timings != nullptr) static_cast<Measure&>(report) = timings->at(key);
     reports.push_back(std::move(report));
   };
   for (const ir::Node& node : graph.nodes) {
     if (const auto schedule = schedule_of(node)) {
-      for (const Step& step : schedule->steps) {
-        const Group& group = step.group;
-        add(&step, {summary(group), step.tactic, describe(group.output()), group.origins});
-      }
+      for (const Step& step : schedule->steps) add(&step, describe(step));
     } else if (!node.op.is<op::Input, op::Constant, op::Sizes, op::Require>()) {
-      const auto* host = node.op.as<op::Host>();
-      const std::string work = host != nullptr         ? host->name
-                               : node.op.is<op::Map>() ? to_string(node.op)
-                                                       : to_string(node.op.kind());
-      add(&node, {work, "host", join(node.types, ", "), node.origins});
+      const void* deferred = node.op.as<op::Deferred>();
+      add(deferred != nullptr ? deferred : &node, describe(node));
       for (const ir::Subgraph& body : node.op.subgraphs())
         report(*body, depth + 1, timings, reports);
     }

@@ -45,9 +45,17 @@ Json steps_json(const std::vector<plan::StepReport>& steps, bool timed) {
     list.push_back({{"work", step.work},
                     {"tactic", step.tactic},
                     {"result", step.result},
+                    {"precision", step.precision},
+                    {"layout", step.layout},
                     {"depth", step.depth},
                     {"nodes", nodes}});
-    if (timed) list.back()["ms"] = step.seconds * 1e3;
+    if (!timed) continue;
+    list.back().update({{"ms", step.seconds * 1e3},
+                        {"calls", step.calls},
+                        {"operations", step.cost.operations},
+                        {"bytes", step.cost.bytes},
+                        {"live_bytes", step.live_bytes},
+                        {"arena_bytes", step.arena_bytes}});
   }
   return list;
 }

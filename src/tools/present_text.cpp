@@ -36,27 +36,32 @@ std::string source_names(const plan::StepReport& step) {
 }
 
 Row step_row(const plan::StepReport& step) {
-  return {std::string(step.depth * size_t{2}, ' ') + printable(step.work), step.tactic,
-          printable(step.result), source_names(step)};
+  return {std::string(step.depth * size_t{2}, ' ') + printable(step.work),
+          step.tactic,
+          step.precision,
+          step.layout,
+          printable(step.result),
+          source_names(step)};
 }
 
 std::string plan_table(const std::vector<plan::StepReport>& steps) {
-  std::vector<Row> rows = {{"work", "tactic", "result", "ONNX nodes"}};
+  std::vector<Row> rows = {{"work", "tactic", "precision", "layout", "result", "ONNX nodes"}};
   for (const plan::StepReport& step : steps) rows.push_back(step_row(step));
-  return table(rows, "<<<<");
+  return table(rows, "<<<<<<");
 }
 
 std::string profile_table(const std::vector<plan::StepReport>& steps) {
   double total = 0;
   for (const plan::StepReport& step : steps) total += step.seconds;
-  std::vector<Row> rows = {{"time", "share", "work", "tactic", "result", "ONNX nodes"}};
+  std::vector<Row> rows = {
+      {"time", "share", "work", "tactic", "precision", "layout", "result", "ONNX nodes"}};
   for (const plan::StepReport& step : steps) {
     Row& row = rows.emplace_back(step_row(step));
     const double share = total > 0 ? 100 * step.seconds / total : 0;
     row.insert(row.begin(), {milliseconds(step.seconds), fmt::format("{:.1f}%", share)});
   }
   rows.push_back({milliseconds(total), "", "in all, each timed alone"});
-  return table(rows, ">><<<<");
+  return table(rows, ">><<<<<<");
 }
 
 std::vector<Row> outline_rows(const Outline& outline) {
