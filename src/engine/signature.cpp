@@ -81,11 +81,11 @@ std::string to_string(const Port& port) {
 
 Signature::Signature(const onnx::Model& model, const lower::Lowered& lowered) {
   for (size_t i = 0; i < lowered.inputs.size(); ++i) {
-    const auto& [name, declared] = lowered.inputs[i];
+    const auto& [name, declared, extras] = lowered.inputs[i];
     inputs_.push_back({name, declared, lowered.graph.inputs.at(i).type()});
   }
   for (size_t i = 0; i < model.graph.outputs.size(); ++i) {
-    const auto& [name, declared] = model.graph.outputs[i];
+    const auto& [name, declared, extras] = model.graph.outputs[i];
     outputs_.push_back({name, declared, lowered.graph.outputs.at(i).type()});
   }
   for (const onnx::ValueInfo& listed : model.graph.inputs) weights_.insert(listed.name);
