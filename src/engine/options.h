@@ -1,16 +1,47 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/tensor.h"
 
+namespace conrod::plan {
+class Backend;
+struct BackendOptions;
+}  // namespace conrod::plan
+
 namespace conrod::engine {
 
 /// Shapes by the name of their input.
 using Shapes = std::map<std::string, Shape>;
+
+/// A precision for the nodes whose names match `pattern`, in which * and ? are wild.
+struct Pin {
+  std::string pattern;
+  std::string precision = "fp32";
+  /// Why the build chose it. Empty if the user did.
+  std::string reason;
+};
+
+/// The values of a tensor that int8 is to cover.
+struct Range {
+  float low = 0;
+  float high = 0;
+};
+/// By the name of their tensor.
+using Ranges = std::map<std::string, Range>;
+
+/// What a build that was held to a tolerance settled on.
+struct Measured {
+  std::string precision;
+  double tolerance = 0;
+  /// The largest on any sample.
+  double error = 0;
+};
 
 /// What a build was asked for. An engine file keeps it, and it holds wherever the engine loads.
 struct Choices {
@@ -18,6 +49,14 @@ struct Choices {
   std::string precision = "fp32";
   /// Each entry gets a plan of its own.
   std::vector<Shapes> shapes;
+  /// The last that matches a node holds.
+  std::vector<Pin> pins;
+  /// Under int8, a layer is quantised if its input has a range.
+  Ranges ranges;
+  std::optional<Measured> measured;
+
+  /// The precision to plan for. Only what was measured is known to meet a tolerance.
+  const std::string& settled() const { return measured ? measured->precision : precision; }
 };
 
 /// Where an engine runs, which is chosen anew whenever it loads.
@@ -25,6 +64,8 @@ struct Placement {
   /// "auto", "cpu", "cuda" or "cuda:N".
   std::string device = "auto";
   std::optional<int> threads;
+  /// Makes backends in the device's place. For Conrod's own tests.
+  std::function<std::shared_ptr<plan::Backend>(const plan::BackendOptions&)> stand_in;
 };
 
 }  // namespace conrod::engine

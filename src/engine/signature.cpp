@@ -79,7 +79,8 @@ std::string to_string(const Port& port) {
   return printable(port.type.is_tensor() ? to_string(port.type) : to_string(port.declared));
 }
 
-Signature::Signature(const onnx::Model& model, const lower::Lowered& lowered) {
+Signature::Signature(const onnx::Model& model, const lower::Lowered& lowered)
+    : metadata_(model.metadata) {
   for (size_t i = 0; i < lowered.inputs.size(); ++i) {
     const auto& [name, declared, extras] = lowered.inputs[i];
     inputs_.push_back({name, declared, lowered.graph.inputs.at(i).type()});

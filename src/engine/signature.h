@@ -31,6 +31,9 @@ class Signature {
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
 
+  /// The model's own notes, by key.
+  const std::vector<std::pair<std::string, std::string>>& metadata() const { return metadata_; }
+
   /// Each fails, listing the real names, if there is none such.
   int input_index(std::string_view name) const;
   int output_index(std::string_view name) const;
@@ -60,6 +63,7 @@ class Signature {
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   std::vector<Tie> ties_;
+  std::vector<std::pair<std::string, std::string>> metadata_;
   /// The inputs of an old file that are really weights.
   ir::Symbols weights_;
 };

@@ -36,8 +36,8 @@ Datum with_tensors(Datum datum, FunctionRef<Tensor(const Tensor&)> change) {
 /// The plans of deferred regions, made when they are first needed. Thread-safe.
 class RegionPlans {
  public:
-  RegionPlans(Backend& backend, Executable::Prepare prepare)
-      : backend_(backend), prepare_(std::move(prepare)) {}
+  RegionPlans(Backend& backend, Executable::Prepare prepare, const Pins& pins, Constants constants)
+      : backend_(backend), prepare_(std::move(prepare)), pins_(pins), constants_(constants) {}
 
   std::shared_ptr<const Program> get(const std::shared_ptr<const ir::Region>& region,
                                      const Data& inputs) {
@@ -51,8 +51,9 @@ class RegionPlans {
     } else {
       ir::Graph graph = region->lower(inputs);
       prepare_(graph);
-      entries_.push_front(
-          {region, key, std::make_shared<Program>(std::move(graph), backend_, ir::Binding())});
+      entries_.push_front({region, key,
+                           std::make_shared<Program>(std::move(graph), backend_, pins_,
+                                                     ir::Binding(), constants_)});
       if (entries_.size() > kMostPlans) entries_.pop_back();
     }
     return entries_.front().program;
@@ -67,6 +68,8 @@ class RegionPlans {
 
   Backend& backend_;
   Executable::Prepare prepare_;
+  const Pins& pins_;
+  Constants constants_;
   std::mutex mutex_;
   std::list<Entry> entries_;
 };
@@ -75,12 +78,13 @@ class RegionPlans {
 class Runner : public reference::Interpreter {
  public:
   Runner(const Program& program, Context& context, Device device, RegionPlans& regions,
-         Timings* timings)
+         Timings* timings, Watcher* watcher = nullptr)
       : program_(program),
         context_(context),
         device_(device),
         regions_(regions),
-        timings_(timings) {}
+        timings_(timings),
+        watcher_(watcher) {}
 
   /// Computes `value` straight into `tensor`, if that turns out to fit.
   void aim(ir::Value value, const Tensor& tensor) { targets_.emplace(value, tensor); }
@@ -98,7 +102,7 @@ class Runner : public reference::Interpreter {
   Data run_deferred(const ir::op::Deferred& op, Data inputs) override {
     const std::shared_ptr<const Program> program = regions_.get(op.region, inputs);
     const double start = timings_ != nullptr ? now() : 0;
-    Data results = Runner(*program, context_, device_, regions_, nullptr)
+    Data results = Runner(*program, context_, device_, regions_, nullptr, watcher_)
                        .run(program->driver(), std::move(inputs));
     if (timings_ != nullptr) {
       context_.queue().wait();
@@ -140,7 +144,11 @@ class Runner : public reference::Interpreter {
                         target->second.dtype() == type.dtype && target->second.shape() == shape;
       outputs.push_back(fits ? target->second : queue.allocate(type.dtype, shape));
     }
-    context_.run(schedule, binding, inputs, outputs, timings_);
+    if (watcher_ != nullptr) {
+      watcher_->run(*schedule, binding, inputs, outputs, queue);
+    } else {
+      context_.run(schedule, binding, inputs, outputs, timings_);
+    }
     return {outputs.begin(), outputs.end()};
   }
 
@@ -149,6 +157,7 @@ class Runner : public reference::Interpreter {
   Device device_;
   RegionPlans& regions_;
   Timings* timings_;
+  Watcher* watcher_;
   std::map<ir::Value, Tensor> targets_;
 };
 
@@ -174,16 +183,18 @@ bool is_apart(const std::vector<std::optional<Tensor>>& targets, const Data& inp
 class Executable::State {
  public:
   State(std::shared_ptr<Backend> device_backend, ir::Graph graph,
-        const std::vector<ir::Binding>& tuned, const Prepare& prepare)
-      : backend(std::move(device_backend)), regions_(*backend, prepare) {
+        const std::vector<ir::Binding>& tuned, const Prepare& prepare, Pins pinned)
+      : backend(std::move(device_backend)),
+        pins(std::move(pinned)),
+        prepare_(prepare),
+        regions_(*backend, prepare, pins, Constants::Released) {
     prepare(graph);
     for (const ir::Binding& binding : tuned) {
       if (binding.empty()) continue;
-      ir::Graph special = ir::specialise(graph, {binding.begin(), binding.end()}, reference::fold);
-      prepare(special);
-      programs.emplace_back(std::move(special), *backend, binding);
+      programs.emplace_back(special_graph(graph, binding), *backend, pins, binding);
     }
-    programs.emplace_back(std::move(graph), *backend, tuned.empty() ? ir::Binding() : tuned[0]);
+    programs.emplace_back(std::move(graph), *backend, pins,
+                          tuned.empty() ? ir::Binding() : tuned[0]);
   }
 
   const Program& program_for(const Data& inputs) const {
@@ -239,6 +250,21 @@ class Executable::State {
     return outputs;
   }
 
+  Data watch(ir::Graph graph, const Data& inputs, Watcher& watcher) {
+    const Program& real = program_for(inputs);
+    prepare_(graph);
+    if (&real != &programs.back()) graph = special_graph(graph, real.hints());
+    const Program twin(std::move(graph), *backend, pins, real.hints(), Constants::Kept);
+    RegionPlans regions(*backend, prepare_, pins, Constants::Kept);
+    Data outputs;
+    with_context({}, inputs, [&](Context& context) {
+      outputs = Runner(twin, context, backend->device(), regions, nullptr, &watcher)
+                    .run(twin.driver(), inputs);
+      deliver(outputs, twin, {}, true, context.queue());
+    });
+    return outputs;
+  }
+
   void wait() {
     const std::lock_guard lock(mutex_);
     for (const Idle& idle : idle_) {
@@ -247,6 +273,7 @@ class Executable::State {
   }
 
   const std::shared_ptr<Backend> backend;
+  const Pins pins;
   /// The special plans, and then the general one.
   std::list<Program> programs;
 
@@ -255,6 +282,12 @@ class Executable::State {
     std::optional<uintptr_t> stream;
     std::unique_ptr<Context> context;
   };
+
+  ir::Graph special_graph(const ir::Graph& general, const ir::Binding& binding) const {
+    ir::Graph special = ir::specialise(general, {binding.begin(), binding.end()}, reference::fold);
+    prepare_(special);
+    return special;
+  }
 
   /// Runs on one stream share a context, and a few streams get one each so that they can overlap.
   std::unique_ptr<Context> take_context(std::optional<uintptr_t> stream) {
@@ -297,14 +330,16 @@ class Executable::State {
     }
   }
 
+  Prepare prepare_;
   RegionPlans regions_;
   std::mutex mutex_;
   std::vector<Idle> idle_;
 };
 
 Executable::Executable(std::shared_ptr<Backend> backend, ir::Graph graph,
-                       std::vector<ir::Binding> tuned, Prepare prepare)
-    : state_(std::make_unique<State>(std::move(backend), std::move(graph), tuned, prepare)) {}
+                       std::vector<ir::Binding> tuned, Prepare prepare, Pins pins)
+    : state_(std::make_unique<State>(std::move(backend), std::move(graph), tuned, prepare,
+                                     std::move(pins))) {}
 
 Executable::~Executable() = default;
 
@@ -318,6 +353,10 @@ std::vector<StepReport> Executable::profile(const Data& inputs) const {
   Timings timings;
   state_->run(inputs, {.outputs_on_device = true}, &timings);
   return state_->program_for(inputs).report(&timings);
+}
+
+Data Executable::watch(ir::Graph graph, const Data& inputs, Watcher& watcher) const {
+  return state_->watch(std::move(graph), inputs, watcher);
 }
 
 Tensor Executable::to_device(const Tensor& tensor) const {

@@ -8,8 +8,11 @@
 
 #include "plan/backend.h"
 #include "plan/cost.h"
+#include "plan/pins.h"
 
 namespace conrod::plan {
+
+struct Schedule;
 
 /// What a profile found of one step, summed over the times that one run reaches it.
 struct Measure {
@@ -49,6 +52,16 @@ struct RunOptions {
   std::vector<std::optional<Tensor>> into;
 };
 
+/// Runs a schedule's kernels in place of a `Context`, to look at what they store.
+class Watcher {
+ public:
+  virtual ~Watcher() = default;
+  /// As `Context::run`. The groups still have their constants.
+  virtual void run(const Schedule& schedule, const ir::Binding& binding,
+                   const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
+                   Queue& queue) = 0;
+};
+
 /// A graph, ready to run on a backend: a general plan for any sizes, and a special plan for each
 /// binding that it was tuned for.
 class Executable {
@@ -58,7 +71,7 @@ class Executable {
 
   /// Each of `tuned` binds all the symbols of the graph's inputs.
   Executable(std::shared_ptr<Backend> backend, ir::Graph graph, std::vector<ir::Binding> tuned,
-             Prepare prepare);
+             Prepare prepare, Pins pins = {});
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
   ~Executable();
@@ -71,6 +84,10 @@ class Executable {
   std::vector<StepReport> steps() const;
   /// Runs `inputs`, and times each step that they reach.
   std::vector<StepReport> profile(const Data& inputs) const;
+
+  /// Runs a twin of the plan that serves `inputs`, with the same groups and tactics, through
+  /// `watcher`. `graph` is the constructor's, lowered again.
+  Data watch(ir::Graph graph, const Data& inputs, Watcher& watcher) const;
 
   /// A copy of a host tensor on the backend's device, or the reverse.
   Tensor to_device(const Tensor& tensor) const;

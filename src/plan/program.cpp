@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "plan/tune.h"
-
 namespace conrod::plan {
 namespace {
 
@@ -59,11 +57,13 @@ StepReport describe(const ir::Node& node) {
 
 }  // namespace
 
-Program::Program(ir::Graph graph, Backend& backend, const ir::Binding& hints) {
+Program::Program(ir::Graph graph, Backend& backend, const Pins& pins, ir::Binding hints,
+                 Constants constants)
+    : hints_(std::move(hints)) {
   std::vector<Schedule*> made;
-  driver_ = make_driver(graph, backend, hints, made);
+  driver_ = make_driver(graph, backend, pins, made);
   graph = ir::Graph();
-  compile(made, backend);
+  compile(made, backend, pins, constants);
 }
 
 std::shared_ptr<const Schedule> Program::schedule_of(const ir::Node& node) const {
@@ -71,7 +71,7 @@ std::shared_ptr<const Schedule> Program::schedule_of(const ir::Node& node) const
   return found != schedules_.end() ? found->second : nullptr;
 }
 
-ir::Graph Program::make_driver(ir::Graph& graph, Backend& backend, const ir::Binding& hints,
+ir::Graph Program::make_driver(ir::Graph& graph, Backend& backend, const Pins& pins,
                                std::vector<Schedule*>& made) {
   ir::Graph driver(&graph);
   std::map<ir::Value, ir::Value> copies;
@@ -89,7 +89,7 @@ ir::Graph Program::make_driver(ir::Graph& graph, Backend& backend, const ir::Bin
   const auto plan_subgraph = [&](const ir::Subgraph& subgraph) -> ir::Subgraph {
     // Planning reads a graph through its values, which cannot point to const nodes.
     return std::make_shared<ir::Graph>(
-        make_driver(const_cast<ir::Graph&>(*subgraph), backend, hints, made));
+        make_driver(const_cast<ir::Graph&>(*subgraph), backend, pins, made));
   };
 
   for (const Phase& phase : partition(graph, backend)) {
@@ -100,7 +100,7 @@ ir::Graph Program::make_driver(ir::Graph& graph, Backend& backend, const ir::Bin
     }
     const Part& part = phase.device;
     if (part.outputs.empty()) continue;
-    auto schedule = std::make_shared<Schedule>(make_schedule(part, backend, hints));
+    auto schedule = std::make_shared<Schedule>(make_schedule(part, backend, pins, hints_));
     made.push_back(schedule.get());
     const op::Host stand_in{"device", nullptr, schedule->outputs, false};
     schedules_[&append({stand_in, part.inputs, schedule->outputs}, part.outputs)] = schedule;

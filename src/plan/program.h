@@ -6,6 +6,7 @@
 
 #include "plan/context.h"
 #include "plan/executable.h"
+#include "plan/tune.h"
 
 namespace conrod::plan {
 
@@ -14,9 +15,11 @@ namespace conrod::plan {
 class Program {
  public:
   /// `hints` has likely values for some of the graph's symbols.
-  Program(ir::Graph graph, Backend& backend, const ir::Binding& hints);
+  Program(ir::Graph graph, Backend& backend, const Pins& pins, ir::Binding hints,
+          Constants constants = Constants::Released);
 
   const ir::Graph& driver() const { return driver_; }
+  const ir::Binding& hints() const { return hints_; }
   /// Null for a node that runs on the host.
   std::shared_ptr<const Schedule> schedule_of(const ir::Node& node) const;
 
@@ -24,12 +27,13 @@ class Program {
   std::vector<StepReport> report(const Timings* timings = nullptr) const;
 
  private:
-  ir::Graph make_driver(ir::Graph& graph, Backend& backend, const ir::Binding& hints,
+  ir::Graph make_driver(ir::Graph& graph, Backend& backend, const Pins& pins,
                         std::vector<Schedule*>& made);
   void report(const ir::Graph& graph, int depth, const Timings* timings,
               std::vector<StepReport>& reports) const;
 
   std::unordered_map<const ir::Node*, std::shared_ptr<const Schedule>> schedules_;
+  ir::Binding hints_;
   ir::Graph driver_;
 };
 

@@ -55,17 +55,18 @@ ir::Binding typical_binding(const Part& part, const ir::Binding& hints) {
 
 class Scheduler {
  public:
-  Scheduler(const Part& part, const Backend& backend, const ir::Binding& hints)
-      : part_(part), backend_(backend), storage_(storage_type(backend.precision())) {
+  Scheduler(const Part& part, const Backend& backend, const Pins& pins, const ir::Binding& hints)
+      : part_(part), backend_(backend), pins_(pins), storage_(storage_type(backend.precision())) {
     schedule_.typical = typical_binding(part, hints);
   }
 
   Schedule run() && {
     const std::vector<Cluster> clusters = fuse(part_);
-    wishes_ = gather_wishes(part_, clusters, backend_, schedule_.typical);
+    wishes_ = gather_wishes(part_, clusters, backend_, pins_, schedule_.typical);
     members_.insert(part_.nodes.begin(), part_.nodes.end());
     for (const Cluster& cluster : clusters) {
-      if (storage_ != DType::Float32 && cluster.is_contraction() && !may_leave_half_range(cluster))
+      if (storage_ != DType::Float32 && cluster.is_contraction() &&
+          !may_leave_half_range(cluster) && !wishes_[cluster.last().output()].pinned)
         tame_.insert(&cluster.last());
     }
     for (int port = 0; const ir::Value& input : part_.inputs) {
@@ -123,7 +124,8 @@ class Scheduler {
     }
     // Copy into memory that has both shapes: as the users wish if it can, or else row-major.
     const Wish& wish = wishes_[node.output()];
-    const ir::Type stored{wish.internal ? narrowed(node.types[0].dtype) : dtype_of(from), shape};
+    const ir::Type stored{
+        wish.internal && !wish.pinned ? narrowed(node.types[0].dtype) : dtype_of(from), shape};
     ir::Axes order = wish.order.value_or(row_major(stored.rank()));
     if (!reshaped_strides(shape, strides_in_order(shape, order), from.shape)) {
       order = row_major(stored.rank());
@@ -170,20 +172,21 @@ class Scheduler {
 
   void compute(const Cluster& cluster) {
     const ir::Node* anchor = cluster.anchor();
-    Step step;
+    Step step{.wide = pins_.divert(cluster)};
+    const Backend& runner = step.wide ? *pins_.wide : backend_;
     std::vector<Placement> read;
     if (anchor != nullptr) {
       step.group.anchor = anchor->op;
       step.group.anchor_inputs = static_cast<int>(anchor->inputs.size());
       for (int i = 0; i < step.group.anchor_inputs; ++i) {
-        read.push_back(conform(anchor->inputs[i], backend_.input_demand(*anchor, i)));
+        read.push_back(conform(anchor->inputs[i], runner.input_demand(*anchor, i), step.wide));
       }
     }
     step.group.formula = formula(cluster, read);
     for (const Placement& from : read) add_input(step, from);
     for (const ir::Node* node : cluster.nodes) ir::merge_origins(step.group.origins, node->origins);
 
-    const auto layout = anchor != nullptr ? backend_.output_demand(*anchor) : Demand::Layout::Any;
+    const auto layout = anchor != nullptr ? runner.output_demand(*anchor) : Demand::Layout::Any;
     const bool narrow = stays_narrow(cluster);
     for (const ir::Value& output : cluster.last().outputs()) {
       placed_[output] = place(output, layout, natural_order(output, read), narrow);
@@ -273,7 +276,7 @@ class Scheduler {
         strides == strides_in_order(shape, row_major(value.rank()))) {
       return {ports_[port->second].location, shape, strides};
     }
-    const bool narrows = !wish.exact && (wish.internal || narrow);
+    const bool narrows = !wish.exact && !wish.pinned && (wish.internal || narrow);
     const ir::Type stored{narrows ? narrowed(value.dtype()) : value.dtype(), shape};
     if (auto share = share_in_concat(value, stored.dtype, layout, order, narrow)) return *share;
     return add_buffer(Buffer::Kind::Arena, stored, order);
@@ -306,8 +309,8 @@ class Scheduler {
   }
 
   /// `value` as `demand` needs it, copied if it must be.
-  Placement conform(ir::Value value, const Demand& demand) {
-    const DType stored = narrowed(value.dtype());
+  Placement conform(ir::Value value, const Demand& demand, bool wide) {
+    const DType stored = wide ? value.dtype() : narrowed(value.dtype());
     const auto suits = [&](const Placement& placement) {
       const Operand operand = describe(placement);
       return operand.constant ||
@@ -392,6 +395,7 @@ class Scheduler {
 
   const Part& part_;
   const Backend& backend_;
+  const Pins& pins_;
   const DType storage_;
   Schedule schedule_;
   Wishes wishes_;
@@ -409,8 +413,9 @@ class Scheduler {
 
 }  // namespace
 
-Schedule make_schedule(const Part& part, const Backend& backend, const ir::Binding& hints) {
-  return Scheduler(part, backend, hints).run();
+Schedule make_schedule(const Part& part, const Backend& backend, const Pins& pins,
+                       const ir::Binding& hints) {
+  return Scheduler(part, backend, pins, hints).run();
 }
 
 }  // namespace conrod::plan

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "plan/partition.h"
+#include "plan/pins.h"
 
 namespace conrod::plan {
 
@@ -32,6 +33,8 @@ struct Step {
   std::vector<Location> outputs;
   std::string tactic;
   std::shared_ptr<const Kernel> kernel;
+  /// Its tactics are those of `Pins::wide`.
+  bool wide = false;
 };
 
 /// No element of a buffer is written by more than one step.
@@ -49,6 +52,7 @@ constexpr int64_t kPortAlignment = 16;
 
 /// Fuses the nodes of `part`, and gives every stored value its type and layout. `hints` has
 /// likely values for some symbols.
-Schedule make_schedule(const Part& part, const Backend& backend, const ir::Binding& hints);
+Schedule make_schedule(const Part& part, const Backend& backend, const Pins& pins,
+                       const ir::Binding& hints);
 
 }  // namespace conrod::plan

@@ -99,12 +99,12 @@ void make_kernel(Choice& choice, Cache& cache) {
 }
 
 /// Afterwards nothing in the schedule holds the host's copy of a weight that was packed.
-void upload_constants(Schedule& schedule, Backend& backend) {
+void upload_constants(Schedule& schedule, Backend& backend, Constants constants) {
   std::vector<bool> needed(schedule.buffers.size());
   for (Step& step : schedule.steps) {
     for (int i = 0; i < std::ssize(step.inputs); ++i) {
       if (!step.kernel->holds(i)) needed[step.inputs[i].buffer] = true;
-      step.group.inputs[i].constant.reset();
+      if (constants == Constants::Released) step.group.inputs[i].constant.reset();
     }
   }
   for (size_t i = 0; i < needed.size(); ++i) {
@@ -118,12 +118,17 @@ void upload_constants(Schedule& schedule, Backend& backend) {
 
 }  // namespace
 
-void compile(const std::vector<Schedule*>& schedules, Backend& backend) {
+void compile(const std::vector<Schedule*>& schedules, Backend& backend, const Pins& pins,
+             Constants constants) {
   std::vector<Choice> choices;
   const std::string fingerprint = backend.fingerprint();
   for (Schedule* schedule : schedules) {
     for (Step& step : schedule->steps) {
-      Choice choice{&step, backend.tactics(step.group, schedule->typical)};
+      Backend& runner = step.wide ? *pins.wide : backend;
+      Choice choice{&step, runner.tactics(step.group, schedule->typical)};
+      if (step.wide) {
+        for (Tactic& tactic : choice.tactics) tactic.name += " (pinned)";
+      }
       if (choice.tactics.size() > 1 && is_timeable(step.group)) {
         choice.question = fmt::format("ranking on {} of {} for {}", fingerprint,
                                       join(choice.tactics, ",", std::mem_fn(&Tactic::name)),
@@ -145,7 +150,7 @@ void compile(const std::vector<Schedule*>& schedules, Backend& backend) {
 
   for_each_with_progress("preparing kernels", choices.size(),
                          [&](size_t i) { make_kernel(choices[i], backend.cache()); });
-  for (Schedule* schedule : schedules) upload_constants(*schedule, backend);
+  for (Schedule* schedule : schedules) upload_constants(*schedule, backend, constants);
 }
 
 }  // namespace conrod::plan

@@ -17,6 +17,7 @@ void merge(Wish& wish, const Wish& more) {
   }
   wish.internal |= more.internal;
   wish.exact |= more.exact;
+  wish.pinned |= more.pinned;
 }
 
 /// What a view's input must be like for its output to be as wished.
@@ -31,9 +32,16 @@ Wish through_view(const ir::Node& view, Wish wish, const ir::Binding& typical) {
     wish.order = strides ? order_of(from, *strides, typical) : row_major(view.inputs[0].rank());
     wish.firm &= strides.has_value();
   } else if (view.op.is<op::Broadcast>()) {
-    return {.exact = wish.exact};
+    return {.exact = wish.exact, .pinned = wish.pinned};
   }
   return wish;
+}
+
+void wish_wide(const Cluster& cluster, Wishes& wishes) {
+  for (const ir::Value& output : cluster.last().outputs()) wishes[output].pinned = true;
+  for (const ir::Node* node : cluster.nodes) {
+    for (const ir::Value& input : node->inputs) wishes[input].pinned = true;
+  }
 }
 
 /// Its results are elements of its inputs, or their positions.
@@ -62,13 +70,15 @@ bool is_small(const ir::Value& divisor) {
 }  // namespace
 
 Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, const Backend& backend,
-                     const ir::Binding& typical) {
+                     const Pins& pins, const ir::Binding& typical) {
   Wishes wishes;
   for (const ir::Value& output : part.outputs) {
     wishes[output] = {.order = row_major(output.rank()), .exact = true};
   }
   for (auto cluster = clusters.rbegin(); cluster != clusters.rend(); ++cluster) {
     ir::Node& last = cluster->last();
+    const bool pinned = pins.hold(*cluster);
+    if (pinned) wish_wide(*cluster, wishes);
     // A scatter sums in its result.
     wishes[last.output()].exact |= last.op.is<op::ScatterElements, op::ScatterNd>();
     const Wish wish = wishes[last.output()];
@@ -88,8 +98,9 @@ Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, con
       merge(wishes[load], {.exact = makes_integers ||
                                     (exact && (anchor == nullptr || only_moves_data(*anchor)))});
     }
+    const Backend& runner = pinned && pins.divert(*cluster) ? *pins.wide : backend;
     for (int i = 0; anchor != nullptr && i < std::ssize(anchor->inputs); ++i) {
-      const Demand demand = backend.input_demand(*anchor, i);
+      const Demand demand = runner.input_demand(*anchor, i);
       const bool boxes = anchor->op.is<op::RoiAlign>() && i == 1;
       Wish asked{.internal = demand.internal,
                  .exact = boxes || (exact && only_moves_data(*anchor))};

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "plan/fuse.h"
+#include "plan/pins.h"
 
 namespace conrod::plan {
 
@@ -16,13 +17,15 @@ struct Wish {
   bool internal = false;
   /// It becomes a result, an index or a size with no contraction on the way, so it stays wide.
   bool exact = false;
+  /// A pinned node reads or gives it, so it stays wide.
+  bool pinned = false;
 };
 
 using Wishes = std::map<ir::Value, Wish>;
 
 /// Carries the backend's demands backwards, through views and elementwise work.
 Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, const Backend& backend,
-                     const ir::Binding& typical);
+                     const Pins& pins, const ir::Binding& typical);
 
 /// Whether it is a constant, or a view of one, that 16-bit floats can barely hold or not at all.
 bool is_huge(const ir::Value& value);
