@@ -32,7 +32,7 @@ std::vector<Outline::Entry> entries(const std::vector<engine::Port>& ports) {
 std::vector<Outline::Entry> entries(const std::vector<onnx::ValueInfo>& declared,
                                     const std::vector<onnx::Initializer>& left_out = {}) {
   std::vector<Outline::Entry> result;
-  for (const auto& [name, type] : declared) {
+  for (const auto& [name, type, extras] : declared) {
     if (std::ranges::find(left_out, name, &onnx::Initializer::name) != left_out.end()) continue;
     result.push_back({name, printable(to_string(type))});
   }
