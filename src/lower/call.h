@@ -29,6 +29,7 @@ class Call {
   Call(Scope& scope, const onnx::Node& node, Exprs inputs);
 
   Scope& scope() const { return scope_; }
+  const onnx::Node& node() const { return node_; }
   const std::string& node_type() const;
   ir::Builder& builder() const;
   /// The version of the default domain.

@@ -146,17 +146,55 @@ Names Context::reads(const onnx::Node& node) {
 }
 
 void Context::refuse(const Step& step, const std::string& inputs) {
-  if (!surveyed_.insert(step.node).second) return;
-  refusals_.push_back(fmt::format("{}: no such operator\n  inputs: {}", *step.source, inputs));
+  record(Problem::Kind::NoSuchOperator, &step,
+         "no such operator\n  export it as standard operators, define it with a plugin, or cut the "
+         "graph before it",
+         inputs);
+}
+
+bool Context::has_refusals() const {
+  return std::ranges::count(problems_, Problem::Kind::NoSuchOperator, &Problem::kind) > 0;
+}
+
+void Context::record(Problem::Kind kind, const Step* step, std::string_view message,
+                     const std::string& inputs) {
+  Problem problem{.kind = kind, .path = path_, .inputs = inputs};
+  const size_t end = message.find('\n');
+  problem.cause = message.substr(0, end);
+  if (end != std::string_view::npos) {
+    problem.remedy =
+        message.substr(std::min(message.find_first_not_of("\n ", end), message.size()));
+  }
+  if (step != nullptr) {
+    problem.node = step->node;
+    problem.source = *step->source;
+    const auto earlier = std::ranges::find(problems_, step->node, &Problem::node);
+    if (earlier != problems_.end()) {
+      if (earlier->kind == Problem::Kind::FailsIfEntered) *earlier = std::move(problem);
+      return;
+    }
+  }
+  problems_.push_back(std::move(problem));
+}
+
+Context::Inside::Inside(Context& context, const Step& step, const onnx::Graph* subgraph)
+    : context_(context) {
+  Enclosure& enclosure = context.path_.emplace_back(Enclosure{step.node, *step.source});
+  for (const auto& [name, attribute] : step.node->attributes) {
+    const auto* graph = std::get_if<std::shared_ptr<const onnx::Graph>>(&attribute.value);
+    if (graph != nullptr && graph->get() == subgraph) enclosure.attribute = name;
+  }
 }
 
 void Context::survey(const Step& step, const std::string& inputs) {
   if (const onnx::Function* function = function_of(*step.node)) {
+    const Inside inside(*this, step, nullptr);
     survey_all(function->nodes, function->outputs);
   } else if (find_operator(*step.node) == nullptr) {
     refuse(step, inputs);
   }
   for (const onnx::Graph* graph : subgraphs(*step.node)) {
+    const Inside inside(*this, step, graph);
     survey_all(graph->nodes, names_of(graph->outputs));
   }
 }
@@ -169,12 +207,15 @@ void Context::survey_all(const std::vector<onnx::Node>& nodes, const Names& resu
 }
 
 void Context::report_refusals() const {
-  CONROD_CHECK(refusals_.size() > 1,
-               "{}\n  export it as standard operators, or cut the graph before it", refusals_[0]);
+  const auto show = [](const Problem& problem) {
+    return fmt::format("{}: {}\n  inputs: {}", problem.source, problem.cause, problem.inputs);
+  };
+  CONROD_CHECK(problems_.size() > 1, "{}\n  {}", show(problems_[0]), problems_[0].remedy);
   fail(
       "{} nodes have no such operator\n{}\n"
-      "  export them as standard operators, or cut the graph before them",
-      refusals_.size(), join(refusals_, "\n"));
+      "  export them as standard operators, define them with a plugin, or cut the graph before "
+      "them",
+      problems_.size(), join(problems_, "\n", show));
 }
 
 void Context::report_breaches() const {

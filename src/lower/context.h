@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "ir/graph.h"
+#include "lower/problem.h"
 #include "onnx/model.h"
 
 namespace conrod::lower {
@@ -49,10 +50,28 @@ class Context {
   void refuse(const Step& step, const std::string& inputs);
   /// Records such nodes in and under a step that will not be lowered now.
   void survey(const Step& step, const std::string& inputs);
-  bool has_refusals() const { return !refusals_.empty(); }
+  bool has_refusals() const;
   /// Fails, listing them all.
   [[noreturn]] void report_refusals() const;
 
+  /// Records an error, once for each node. `step` is null for that of a whole graph.
+  void record(Problem::Kind kind, const Step* step, std::string_view message,
+              const std::string& inputs);
+  const std::vector<Problem>& problems() const { return problems_; }
+
+  /// Marks what is lowered while it exists as lying inside a step.
+  class Inside {
+   public:
+    Inside(Context& context, const Step& step, const onnx::Graph* subgraph);
+    Inside(const Inside&) = delete;
+    Inside& operator=(const Inside&) = delete;
+    ~Inside() { context_.path_.pop_back(); }
+
+   private:
+    Context& context_;
+  };
+
+  const std::set<std::string>& breaches() const { return breaches_; }
   void tolerate(const std::string& breach) { breaches_.insert(breach); }
   /// Says in one note which rules the model breaks, if any.
   void report_breaches() const;
@@ -70,7 +89,8 @@ class Context {
   std::map<const void*, Steps> schedules_;
   std::map<const onnx::Graph*, std::vector<std::string>> captures_;
   std::set<const void*> surveyed_;
-  std::vector<std::string> refusals_;
+  std::vector<Enclosure> path_;
+  std::vector<Problem> problems_;
   std::set<std::string> breaches_;
 };
 

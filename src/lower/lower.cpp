@@ -1,5 +1,6 @@
 #include "lower/lower.h"
 
+#include "lower/analysis.h"
 #include "lower/registry.h"
 #include "lower/scope.h"
 #include "reference/fold.h"
@@ -77,16 +78,15 @@ void compare_outputs(Context& context, const ir::Graph& graph) {
   }
 }
 
-}  // namespace
-
-Lowered lower(std::shared_ptr<const onnx::Model> model) {
-  Context context(std::move(model));
+/// Leaves the graph without outputs if `context` has recorded what stopped it.
+void lower_into(Lowered& lowered, Context& context, Facts* facts) {
   const onnx::Graph& graph = context.model()->graph;
   CONROD_CHECK(!graph.outputs.empty(),
                "the model has no outputs\n  mark the tensors that you want as the graph's outputs");
-  Lowered lowered{ir::Graph(), real_inputs(graph)};
+  lowered.inputs = real_inputs(graph);
   ir::Builder builder(lowered.graph, reference::fold);
-  Scope scope(context, builder, std::make_shared<Frame>(Frame{default_opset(*context.model())}));
+  Scope scope(context, builder, std::make_shared<Frame>(Frame{default_opset(*context.model())}),
+              facts);
   ir::Symbols bound;
   for (const onnx::ValueInfo& input : lowered.inputs) {
     scope.bind(input.name, add_input(builder, input, bound));
@@ -94,14 +94,42 @@ Lowered lower(std::shared_ptr<const onnx::Model> model) {
   try {
     lowered.graph.outputs = values_of(scope.run(graph));
   } catch (const Unsupported&) {
-    context.report_refusals();
+    return;
   }
+  compare_outputs(context, lowered.graph);
+}
+
+}  // namespace
+
+Lowered lower(std::shared_ptr<const onnx::Model> model) {
+  Context context(std::move(model));
+  Lowered lowered{ir::Graph()};
+  lower_into(lowered, context, nullptr);
   if (context.has_refusals()) context.report_refusals();
   CONROD_CHECK(context.defect.empty(), "{}", context.defect);
   lowered.graph.remove_dead_nodes();
-  compare_outputs(context, lowered.graph);
   context.report_breaches();
   return lowered;
+}
+
+Analysis analyse(std::shared_ptr<const onnx::Model> model) {
+  Context context(model);
+  Analysis analysis{.model = std::move(model), .lowered = {ir::Graph()}};
+  analysis.facts.graph = &analysis.model->graph;
+  try {
+    lower_into(analysis.lowered, context, &analysis.facts);
+  } catch (const Error& error) {
+    context.record(Problem::Kind::Invalid, nullptr, error.what(), "");
+  }
+  analysis.problems = context.problems();
+  analysis.breaches.assign(context.breaches().begin(), context.breaches().end());
+  return analysis;
+}
+
+bool Analysis::builds() const {
+  return std::ranges::all_of(problems, [](const Problem& problem) {
+    return problem.kind == Problem::Kind::FailsIfEntered;
+  });
 }
 
 }  // namespace conrod::lower

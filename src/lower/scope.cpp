@@ -3,11 +3,25 @@
 #include "base/report.h"
 #include "lower/deferred.h"
 #include "lower/registry.h"
+#include "lower/sequence.h"
 
 namespace conrod::lower {
 namespace {
 
 constexpr int kDeepestCalls = 64;
+
+Fact fact_of(Expr value, bool value_lasts) {
+  Fact fact{.identity = {reinterpret_cast<uintptr_t>(value.node), value.index},
+            .type = value.type(),
+            .sizes = known_sizes(value)};
+  if (value_lasts) fact.value = {value.node, value.index};
+  if (const Tensor* constant = value.constant()) fact.constant = *constant;
+  if (const std::optional<Exprs> items = known_items(value)) {
+    std::vector<Fact>& facts = fact.items.emplace();
+    for (const Expr& item : *items) facts.push_back(fact_of(item, value_lasts));
+  }
+  return fact;
+}
 
 }  // namespace
 
@@ -17,8 +31,9 @@ const onnx::Attribute* Frame::resolve(const onnx::Attribute& attribute) const {
   return found != attributes.end() ? &found->second : nullptr;
 }
 
-Scope::Scope(Context& context, ir::Builder& builder, std::shared_ptr<const Frame> frame)
-    : context_(context), builder_(builder), frame_(std::move(frame)) {}
+Scope::Scope(Context& context, ir::Builder& builder, std::shared_ptr<const Frame> frame,
+             Facts* facts)
+    : context_(context), builder_(builder), frame_(std::move(frame)), facts_(facts) {}
 
 Expr Scope::lookup(const std::string& name) const {
   if (name.empty()) return {};
@@ -39,8 +54,9 @@ Exprs Scope::lookup(const std::vector<std::string>& names) const {
 Exprs Scope::run(const Steps& steps, const std::vector<std::string>& results) {
   const ir::Origins outer = builder_.origins();
   for (const Step& step : steps) visit(step);
+  if (lost_.empty() && !remainder_.steps.empty()) defer(*this, remainder_, results);
+  if (facts_ != nullptr) keep_facts();
   if (!lost_.empty()) throw Unsupported();
-  if (!remainder_.steps.empty()) defer(*this, remainder_, results);
   builder_.set_origins(outer);
   return lookup(results);
 }
@@ -62,7 +78,8 @@ Exprs Scope::run_subgraph(ir::Builder& builder, const onnx::Graph& graph, const 
                     graph.inputs.size() <= inputs.size() + graph.initializers.size(),
                 "its subgraph takes {} inputs, but is given {}", graph.inputs.size(),
                 inputs.size());
-  Scope inner(context_, builder, frame_);
+  const Context::Inside inside(context_, *current_, &graph);
+  Scope inner = nested(builder, frame_, &graph);
   const std::vector<std::string>& names = context_.captures(graph);
   for (size_t i = 0; i < names.size(); ++i) inner.bind(names[i], captured[i]);
   for (size_t i = 0; i < inputs.size(); ++i) inner.bind(graph.inputs[i].name, inputs[i]);
@@ -71,6 +88,7 @@ Exprs Scope::run_subgraph(ir::Builder& builder, const onnx::Graph& graph, const 
 
 void Scope::visit(const Step& step) {
   if (++context_.nodes_lowered % 256 == 0) check_interrupt();
+  current_ = &step;
   const std::vector<std::string> reads = context_.reads(*step.node);
   const auto reads_any = [&](const std::unordered_set<std::string>& names) {
     return std::ranges::any_of(reads,
@@ -80,6 +98,7 @@ void Scope::visit(const Step& step) {
   try {
     if (!reads_any(remainder_.outputs)) return lower(step);
   } catch (const Postponed& postponed) {
+    if (facts_ != nullptr) facts_->postponed.insert(step.node);
     for (const int input : postponed.inspected) {
       remainder_.inspected.insert(step.node->inputs[input]);
     }
@@ -90,10 +109,8 @@ void Scope::visit(const Step& step) {
     if (frame_->depth > 0) throw;
     throw NodeError(fmt::format("{}\n  (inside {})", error.what(), *step.source));
   } catch (const Error& error) {
-    if (context_.has_refusals()) return set_aside(step, lost_);
-    const std::string message = blame(step, error.what());
-    if (dynamic_cast<const Defect*>(&error) != nullptr) context_.defect = message;
-    throw NodeError(message);
+    blame(step, error);
+    return set_aside(step, lost_);
   }
   remainder_.steps.push_back(step);
   set_aside(step, remainder_.outputs);
@@ -141,7 +158,8 @@ Exprs Scope::call_function(const Step& step, const onnx::Function& function,
   for (const auto& [name, attribute] : step.node->attributes) {
     if (const onnx::Attribute* given = frame_->resolve(attribute)) frame.attributes[name] = *given;
   }
-  Scope body(context_, builder_, std::make_shared<Frame>(std::move(frame)));
+  const Context::Inside inside(context_, step, nullptr);
+  Scope body = nested(builder_, std::make_shared<Frame>(std::move(frame)), nullptr);
   for (size_t i = 0; i < function.inputs.size(); ++i) {
     body.bind(function.inputs[i], i < inputs.size() ? inputs[i] : Expr());
   }
@@ -162,14 +180,48 @@ std::string Scope::describe_inputs(const onnx::Node& node) const {
   });
 }
 
-std::string Scope::blame(const Step& step, std::string_view message) const {
-  const size_t end = std::min(message.find('\n'), message.size());
-  const std::string_view remedy =
-      end < message.size()
-          ? message.substr(end)
-          : "\n  check the shapes and types that reach it, or export the model again";
-  return fmt::format("{}: {}\n  inputs: {}{}", *step.source, message.substr(0, end),
-                     describe_inputs(*step.node), remedy);
+void Scope::blame(const Step& step, const Error& error) {
+  std::string message = error.what();
+  if (message.find('\n') == std::string::npos) {
+    message += "\n  check the shapes and types that reach it, or export the model again";
+  }
+  const std::string inputs = describe_inputs(*step.node);
+  const bool is_defect = dynamic_cast<const Defect*>(&error) != nullptr;
+  if (facts_ != nullptr) {
+    const bool stops_build = is_defect || !may_be_skipped_;
+    context_.record(stops_build ? Problem::Kind::Invalid : Problem::Kind::FailsIfEntered, &step,
+                    message, inputs);
+    if (stops_build) return;
+  } else if (context_.has_refusals()) {
+    return;
+  }
+  message.insert(message.find('\n'), "\n  inputs: " + inputs);
+  message = fmt::format("{}: {}", *step.source, message);
+  if (is_defect) context_.defect = message;
+  throw NodeError(message);
+}
+
+Scope Scope::nested(ir::Builder& builder, std::shared_ptr<const Frame> frame,
+                    const onnx::Graph* graph) const {
+  Scope inner(context_, builder, std::move(frame));
+  const bool is_inlined = &builder == &builder_;
+  inner.is_outermost_ = is_outermost_ && is_inlined;
+  inner.may_be_skipped_ = may_be_skipped_ || (!is_inlined && current_->node->op_type == "If");
+  if (facts_ == nullptr) return inner;
+  // A loop is tried unrolled first, and then again until the types of its values settle.
+  std::vector<Facts>& attempts = facts_->inner[current_->node];
+  std::erase_if(attempts, [&](const Facts& earlier) {
+    return earlier.is_inlined != is_inlined || (!is_inlined && earlier.graph == graph);
+  });
+  inner.facts_ = &attempts.emplace_back(Facts{graph, is_inlined});
+  return inner;
+}
+
+void Scope::keep_facts() {
+  for (const auto& [name, value] : values_) {
+    if (value) facts_->tensors.emplace(name, fact_of(value, is_outermost_));
+  }
+  for (const Step& step : remainder_.steps) facts_->deferred.insert(step.node);
 }
 
 }  // namespace conrod::lower

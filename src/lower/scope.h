@@ -7,6 +7,7 @@
 
 #include "lower/context.h"
 #include "lower/expr.h"
+#include "lower/facts.h"
 
 namespace conrod::lower {
 
@@ -34,7 +35,9 @@ struct Remainder {
 /// Gives the model's names their values.
 class Scope {
  public:
-  Scope(Context& context, ir::Builder& builder, std::shared_ptr<const Frame> frame);
+  /// With `facts`, it keeps there what it finds, and records errors in `context` and goes on.
+  Scope(Context& context, ir::Builder& builder, std::shared_ptr<const Frame> frame,
+        Facts* facts = nullptr);
 
   Context& context() const { return context_; }
   ir::Builder& builder() const { return builder_; }
@@ -65,8 +68,12 @@ class Scope {
   Exprs call_function(const Step& step, const onnx::Function& function, const Exprs& inputs) const;
   void set_aside(const Step& step, std::unordered_set<std::string>& outputs);
   std::string describe_inputs(const onnx::Node& node) const;
-  /// `message` with the node, its inputs and a remedy.
-  std::string blame(const Step& step, std::string_view message) const;
+  /// Throws `error` as that of its node, unless it can be recorded for later.
+  void blame(const Step& step, const Error& error);
+  /// A scope for a subgraph of the current step or, with no `graph`, for its function's body.
+  Scope nested(ir::Builder& builder, std::shared_ptr<const Frame> frame,
+               const onnx::Graph* graph) const;
+  void keep_facts();
 
   Context& context_;
   ir::Builder& builder_;
@@ -75,6 +82,11 @@ class Scope {
   Remainder remainder_;
   /// The outputs of unsupported nodes, and of all that depend on them.
   std::unordered_set<std::string> lost_;
+  const Step* current_ = nullptr;
+  Facts* facts_;
+  /// Whether it adds to the model's own graph, and not to that of a branch or a loop.
+  bool is_outermost_ = true;
+  bool may_be_skipped_ = false;
 };
 
 }  // namespace conrod::lower

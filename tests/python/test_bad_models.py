@@ -189,7 +189,7 @@ def test_an_unknown_operator():
     assert refusal(model) == (
         "node '/head/Foo_3' (com.acme::Foo, node 2 of 2): no such operator\n"
         "  inputs: 'r' float32[batch,64]\n"
-        "  export it as standard operators, or cut the graph before it"
+        "  export it as standard operators, define it with a plugin, or cut the graph before it"
     )
 
 
