@@ -4,6 +4,7 @@
 
 #include "base/report.h"
 #include "cuda/embedded.h"
+#include "cuda/installed.h"
 
 namespace conrod::cuda {
 namespace {
@@ -33,11 +34,11 @@ const Nvrtc& nvrtc(const Gpu& gpu) {
     const bool has_13 = gpu.driver_version >= 13000;
     auto library = has_13 ? open_nvidia_library({"libnvrtc.so.13"}) : std::nullopt;
     if (!library) library = open_nvidia_library({"libnvrtc.so.12"});
+    const int release = has_13 ? 13 : 12;
     CONROD_CHECK(
         library,
-        "NVRTC, which compiles GPU kernels, was not found: there is no libnvrtc.so.{0}\n"
-        "  install the CUDA {0} toolkit, and set CUDA_HOME unless it is in /usr/local/cuda",
-        has_13 ? 13 : 12);
+        "NVRTC, which compiles GPU kernels, was not found: there is no libnvrtc.so.{}\n  {}",
+        release, install_advice(release));
     return Nvrtc{*library};
   }();
   return loaded;
