@@ -5,6 +5,7 @@
 
 #include "base/system.h"
 #include "cpu/tactics.h"
+#include "cpu/words.h"
 
 namespace conrod::cpu {
 namespace {
@@ -46,6 +47,9 @@ class CpuBackend : public plan::Backend {
     const auto is_numeric = [](const Type& type) {
       return type.is_tensor() && type.dtype != DType::String;
     };
+    if (node.op.is<op::Conv, op::MatMul>() && node.inputs[0].dtype() != node.inputs[1].dtype()) {
+      return gains_by_bytes(*machine_, node);
+    }
     return !node.op.is<op::If, op::Loop, op::Host, op::Deferred>() &&
            std::ranges::all_of(node.types, is_numeric) &&
            std::ranges::all_of(node.inputs, is_numeric, &Value::type);
@@ -56,6 +60,7 @@ class CpuBackend : public plan::Backend {
     // A convolution reads an image's few channels in whatever layout they arrive.
     constexpr int64_t kImageChannels = 4;
     const auto* conv = anchor.op.as<op::Conv>();
+    if (anchor.inputs[0].dtype() == DType::UInt8) return {output_demand(anchor)};
     const bool image = conv != nullptr && conv->groups == 1 &&
                        proves_at_most(anchor.inputs[0].dim(1), kImageChannels);
     return {image ? Layout::Any : output_demand(anchor)};

@@ -2,8 +2,9 @@
 #include <algorithm>
 
 #include "cpu/contraction.h"
-#include "cpu/epilogue.h"
+#include "cpu/outlet.h"
 #include "cpu/stage.h"
+#include "cpu/words.h"
 
 namespace conrod::cpu {
 namespace {
@@ -19,7 +20,7 @@ Weights weights_of(const Problem& problem) {
   const int64_t groups = conv_of(problem).groups;
   const int64_t columns = filter.shape[0] / groups;
   const Loops rows(filter.shape, {filter.strides}, sum_order(is_planar(problem)));
-  return {{problem.machine, rows.count(), columns},
+  return {{product_kernels(problem), rows.count(), columns},
           {{groups}, {{columns * filter.strides[0]}}, {0}},
           rows,
           filter.strides[0]};
@@ -30,7 +31,7 @@ class ConvJob : public Contraction {
   explicit ConvJob(const Problem& problem)
       : Contraction(problem, weights_of(problem)),
         geometry_(merged({problem, conv_of(problem).window})),
-        epilogue_(problem, 1, geometry_.pixels()) {
+        outlet_(problem, 1, geometry_.pixels(), workspace_) {
     const Packing& packing = weights_.packing;
     int64_t most = packing.block_rows();
     if (shares_pixels(geometry_, machine_.threads()) && packing.depth() < 4 * geometry_.pixels()) {
@@ -126,7 +127,6 @@ class ConvJob : public Contraction {
   void compute(const plan::Arguments& arguments) const override {
     const float* weights = packed_weights(arguments);
     const Packing& packing = weights_.packing;
-    const simd::Sink sink = epilogue_.sink(arguments);
     const double cycles = with_streaming(
         packing.cycles(geometry_.pixels() * weights_.matrices.count()), weights_.size());
     machine_.share(boxes_ * tasks_per_box(), cycles, [&](ThreadPool::Claims& claims) {
@@ -145,15 +145,16 @@ class ConvJob : public Contraction {
         const int64_t strip = *task % packing.strips();
         const int64_t column = group * packing.columns() + packing.first_column(strip);
         rows.shift = group * group_step_;
+        const Block block = {pixel, rows.count, column, packing.width(strip)};
         packing.multiply(rows, strip, weights + weights_.offset(group, strip),
-                         sink.at(pixel, column));
-        epilogue_.finish(arguments, {pixel, rows.count, column, packing.width(strip)});
+                         outlet_.sink(arguments, block, claims.worker()));
+        outlet_.finish(arguments, block, claims.worker());
       }
     });
   }
 
   Geometry geometry_;
-  Epilogue epilogue_;
+  Outlet outlet_;
   int cut_axis_ = kBatch;
   Cut cut_;
   int64_t boxes_ = 0;

@@ -10,7 +10,13 @@ using ir::Fn;
 using Step = plan::Formula::Step;
 using Steps = std::vector<Step>;
 
-/// The step that uses the value of step `number`, if nothing else does.
+}  // namespace
+
+int anchor_step(const Steps& steps) {
+  return static_cast<int>(std::ranges::find(steps, Step::Kind::Anchor, &Step::kind) -
+                          steps.begin());
+}
+
 std::optional<int> only_user(const Steps& steps, int number) {
   std::vector<int> users;
   for (int user = 0; user < std::ssize(steps); ++user) {
@@ -25,16 +31,13 @@ std::vector<int> axes_but(int rank, int axis) {
   return axes;
 }
 
-}  // namespace
-
 Epilogue::Epilogue(const Problem& problem, int column_axis, int64_t span)
     : row_axes_(axes_but(problem.output.rank(), column_axis)),
       grid_{{problem.output.shape, problem.strides(), row_axes_},
             {problem.output.shape, problem.strides(), {column_axis}}},
       output_(linear(problem, static_cast<int>(problem.inputs.size()), span).value()) {
   const Steps& steps = problem.group.formula.steps;
-  int done =
-      static_cast<int>(std::ranges::find(steps, Step::Kind::Anchor, &Step::kind) - steps.begin());
+  int done = anchor_step(steps);
   while (const auto user = only_user(steps, done)) {
     const std::vector<int>& operands = steps[*user].arguments;
     if (operands.size() != 2) break;

@@ -7,6 +7,11 @@
 
 namespace conrod::cpu {
 
+int anchor_step(const std::vector<plan::Formula::Step>& steps);
+/// The step that uses the value of step `number`, if nothing else does.
+std::optional<int> only_user(const std::vector<plan::Formula::Step>& steps, int number);
+std::vector<int> axes_but(int rank, int axis);
+
 /// The formula that follows a contraction. Its first steps happen in the kernel's registers, as
 /// far as a `Sink` can express them, and the rest are applied to the output in place.
 class Epilogue {

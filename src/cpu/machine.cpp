@@ -1,5 +1,9 @@
 #include "cpu/machine.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 #include "base/error.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -22,6 +26,18 @@ bool processor_has(Isa isa) {
   }
 #endif
   return isa == Isa::Portable;
+}
+
+bool processor_has_dot([[maybe_unused]] Isa isa) {
+#if defined(__x86_64__)
+  if (isa == Isa::Avx512) return __builtin_cpu_supports("avx512vnni");
+  constexpr unsigned kAvxVnni = 1U << 4;
+  unsigned features = 0;
+  unsigned other = 0;
+  return __get_cpuid_count(7, 1, &features, &other, &other, &other) && (features & kAvxVnni) != 0;
+#else
+  return false;
+#endif
 }
 
 Isa isa_named(const std::string& name) {
@@ -54,14 +70,23 @@ Isa chosen_isa() {
   return isas.back();
 }
 
+std::vector<simd::Dot> available_dots(Isa isa) {
+  if (simd::byte_kernels(isa) == nullptr) return {};
+  if (!processor_has_dot(isa)) return {simd::Dot::Widening};
+  return {simd::Dot::Widening, simd::Dot::Native};
+}
+
 Machine::Machine(Isa level, int threads)
     : isa(level),
       product(*simd::product_kernels(level)),
+      bytes(simd::byte_kernels(level)),
       window(*simd::window_kernels(level)),
       line(*simd::line_kernels(level)),
       map(*simd::map_kernels(level)),
       winograd(*simd::winograd_kernels(level)),
-      pool(threads) {}
+      pool(threads) {
+  if (bytes != nullptr) dot = available_dots(level).back();
+}
 
 void Machine::share(int64_t count, double cycles, FunctionRef<void(ThreadPool::Claims&)> work) {
   constexpr double kCyclesWorthSharing = 8000;

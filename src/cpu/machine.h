@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ std::vector<simd::Isa> available_isas();
 /// The best of them that CONROD_CPU_ISA allows.
 simd::Isa chosen_isa();
 
+/// The ways in which it can multiply bytes under `isa`, the best last.
+std::vector<simd::Dot> available_dots(simd::Isa isa);
+
 /// What one backend's kernels run on.
 struct Machine {
   Machine(simd::Isa level, int threads);
@@ -28,6 +32,9 @@ struct Machine {
 
   simd::Isa isa;
   const simd::ProductKernels& product;
+  /// Null, and nothing, if bytes are best multiplied as floats.
+  const simd::ByteKernels* bytes;
+  std::optional<simd::Dot> dot;
   const simd::WindowKernels& window;
   const simd::LineKernels& line;
   const simd::MapKernels& map;

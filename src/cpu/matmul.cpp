@@ -1,5 +1,6 @@
 #include "cpu/contraction.h"
-#include "cpu/epilogue.h"
+#include "cpu/outlet.h"
+#include "cpu/words.h"
 
 namespace conrod::cpu {
 namespace {
@@ -7,7 +8,7 @@ namespace {
 Weights weights_of(const Problem& problem) {
   const View& b = problem.inputs[1];
   const int rank = b.rank();
-  return {{problem.machine, b.shape[rank - 2], b.shape[rank - 1]},
+  return {{product_kernels(problem), b.shape[rank - 2], b.shape[rank - 1]},
           {b.shape, {b.strides}, axis_range(0, rank - 2)},
           {b.shape, {b.strides}, {rank - 2}},
           b.strides[rank - 1]};
@@ -48,7 +49,7 @@ class MatMulJob : public Contraction {
         rows_(rows_of(problem)),
         offsets_(row_offsets(problem.inputs[0])),
         span_(span_of(problem)),
-        epilogue_(problem, problem.output.rank() - 1, span_),
+        outlet_(problem, problem.output.rank() - 1, span_, workspace_),
         blocks_(balanced_cut(span_, weights_.packing.block_rows(),
                              rows_.count() / span_ * weights_.packing.strips(), kFetchRows,
                              machine_.threads())) {}
@@ -71,12 +72,12 @@ class MatMulJob : public Contraction {
           starts[i] = input_of(arguments, 0) + rows_.offset(row + i);
         }
         located = block;
-        const int64_t column = packing.first_column(strip);
+        const Block part = {row, rows, packing.first_column(strip), packing.width(strip)};
         packing.multiply(
             {starts.data(), rows, packing.depth(), offsets_.empty() ? nullptr : offsets_.data()},
             strip, weights + weights_.offset(rows_.offset(row, 1), strip),
-            epilogue_.sink(arguments, row).at(0, column));
-        epilogue_.finish(arguments, {row, rows, column, packing.width(strip)});
+            outlet_.sink(arguments, part, claims.worker()));
+        outlet_.finish(arguments, part, claims.worker());
       }
     });
   }
@@ -84,7 +85,7 @@ class MatMulJob : public Contraction {
   Loops rows_;
   std::vector<int64_t> offsets_;
   int64_t span_;
-  Epilogue epilogue_;
+  Outlet outlet_;
   Cut blocks_;
 };
 

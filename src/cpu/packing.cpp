@@ -25,9 +25,9 @@ std::vector<int64_t> offsets_of(const Loops& loops) {
   return offsets;
 }
 
-Packing::Packing(const Machine& machine, int64_t depth, int64_t columns,
+Packing::Packing(const simd::ProductKernels& kernels, int64_t depth, int64_t columns,
                  std::optional<int> panel_vectors)
-    : kernels_(machine.product),
+    : kernels_(kernels),
       depth_(depth),
       columns_(columns),
       panel_width_(int64_t{kernels_.lanes} * panel_vectors.value_or(kernels_.panel_vectors)),

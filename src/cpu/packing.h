@@ -26,6 +26,9 @@ class Packing {
  public:
   /// Panels are as wide as the product kernels like them, unless `panel_vectors` is given.
   Packing(const Machine& machine, int64_t depth, int64_t columns,
+          std::optional<int> panel_vectors = {})
+      : Packing(machine.product, depth, columns, panel_vectors) {}
+  Packing(const simd::ProductKernels& kernels, int64_t depth, int64_t columns,
           std::optional<int> panel_vectors = {});
 
   int64_t depth() const { return depth_; }

@@ -14,6 +14,8 @@ constexpr int64_t kSlotFloats = 1024;
 
 bool is_native(DType dtype) { return dtype == DType::Float32 || dtype == DType::Bool; }
 
+bool is_byte(DType dtype) { return dtype == DType::UInt8 || dtype == DType::Int8; }
+
 using Widen = void (*)(Strided<const void> from, Strided<float> to, const Block& block);
 
 template <class T>
@@ -57,6 +59,20 @@ void store_truths(const simd::Strip& from, Strided<void> to, const Block& block)
       out[column * to.column_step] = from.data[row * from.pitch + column] != 0;
     }
   }
+}
+
+void store_bytes(const simd::MapKernels& map, const simd::Strip& from, Strided<void> to,
+                 const Block& block) {
+  if (to.column_step == 1) {
+    for (int64_t row = 0; row < block.rows; ++row) {
+      map.narrow(from.data + row * from.pitch, static_cast<uint8_t*>(to.data) + row * to.row_step,
+                 block.columns);
+    }
+    return;
+  }
+  std::array<uint8_t, kSlotFloats> bytes;
+  map.narrow(from.data, bytes.data(), (block.rows - 1) * from.pitch + block.columns);
+  copy_matrix(1, {bytes.data(), from.pitch, 1}, to, block.rows, block.columns);
 }
 
 /// Whether floats can stand for the operands and the result of `step`.
@@ -112,19 +128,27 @@ Recipes elementwise_recipes(const Problem& typical) {
 
 bool Program::accepts(const plan::Group& group, const Machine& machine) {
   const DType result = group.formula.steps.back().dtype;
-  return is_native(result) && result == group.output().dtype && compile(group, machine, {});
+  return (is_native(result) || is_byte(result)) && result == group.output().dtype &&
+         compile(group, machine, {});
 }
 
 Program::Program(const Problem& problem, Grid grid, std::optional<int> stored)
     : grid_(std::move(grid)),
       instructions_(compile(problem.group, problem.machine, stored).value()),
-      output_type_(problem.output.dtype) {}
+      output_type_(problem.output.dtype),
+      map_(problem.machine.map) {}
 
 std::optional<Program::Instruction> Program::translate(const plan::Group& group, int number,
                                                        const Machine& machine) {
   const Steps& steps = group.formula.steps;
   const Step& step = steps[number];
   if (step.kind == Step::Kind::Apply) {
+    if (step.fn == Fn::Cast && is_byte(step.dtype) &&
+        steps[step.arguments[0]].dtype == DType::Float32) {
+      const simd::MapKernels& map = machine.map;
+      return Instruction{step.dtype == DType::Int8 ? map.to_signed : map.to_unsigned,
+                         step.arguments};
+    }
     if (!works_on_floats(step, steps)) return std::nullopt;
     if (const auto x = silu_operand(step, steps)) return Instruction{machine.map.silu, {*x}};
     const simd::Map map = machine.map.find(step.fn);
@@ -232,6 +256,7 @@ void Program::run_small(const plan::Arguments& arguments, const Block& block) co
     slots[instruction.slot] = result;
   }
   if (output_type_ == DType::Bool) return store_truths(slots[0], out, block);
+  if (is_byte(output_type_)) return store_bytes(map_, slots[0], out, block);
   copy_matrix(sizeof(float), {slots[0].data, pitch, 1}, out, block.rows, block.columns);
 }
 

@@ -9,7 +9,7 @@
 
 namespace conrod::cpu {
 
-/// A formula on float32 and Bool values, as calls to vector kernels. The values in between stay in
+/// A formula on float32, Bool and bytes, as calls to vector kernels. The values in between stay in
 /// the first-level cache.
 class Program {
  public:
@@ -47,6 +47,7 @@ class Program {
   Grid grid_;
   Instructions instructions_;
   DType output_type_;
+  const simd::MapKernels& map_;
 };
 
 }  // namespace conrod::cpu

@@ -66,6 +66,7 @@ LaunchPtr launch(const Problem& problem) {
 // Each gives the recipes that apply to a group of its kind, with the sizes that are likely.
 using Recipes = std::vector<Recipe>;
 Recipes attention_recipes(const Problem& typical);
+Recipes byte_recipes(const Problem& typical);
 Recipes conv_recipes(const Problem& typical);
 Recipes conv_transpose_recipes(const Problem& typical);
 Recipes copy_recipes(const Problem& typical);

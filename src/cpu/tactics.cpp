@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cpu/program.h"
 #include "cpu/recipe.h"
+#include "cpu/words.h"
 
 namespace conrod::cpu {
 namespace {
@@ -40,7 +41,8 @@ Tensor memory_of(const Tensor& first, const View& view) {
   for (int axis = 0; axis < view.rank(); ++axis) {
     (view.strides[axis] < 0 ? low : high) += (view.shape[axis] - 1) * view.strides[axis];
   }
-  return {DType::Float32, {high - low + 1}, first.data<float>() + low, first.owner()};
+  return {
+      view.dtype, {high - low + 1}, first.data<char>() + low * size_of(view.dtype), first.owner()};
 }
 
 class RecipeKernel : public plan::Kernel {
@@ -186,6 +188,7 @@ std::vector<Source> sources_for(const plan::Group& group) {
   const ir::Op& anchor = *group.anchor;
   if (anchor.is<op::Gather, op::GatherElements>()) return {gather_recipes};
   if (anchor.is<op::Pad>()) return {pad_recipes};
+  if (multiplies_bytes(group)) return {byte_recipes};
   for (int i = 0; i < group.anchor_inputs; ++i) {
     if (group.inputs[i].dtype != DType::Float32) return {};
   }
@@ -217,6 +220,7 @@ bool runs_whole(const Recipe& recipe, const plan::Group& group, const Machine& m
   if (!group.anchor || recipe.name == reference_recipe().name) return true;
   const std::vector<Step>& steps = group.formula.steps;
   if (steps.size() == 1) return steps[0].dtype == group.output().dtype;
+  if (multiplies_bytes(group)) return recipe.fuses;
   return recipe.fuses && group.output().dtype == DType::Float32 && Program::accepts(group, machine);
 }
 

@@ -93,6 +93,9 @@ class Backend final : public plan::Backend {
       return false;
     if (node.op.is_view() || node.op.is<op::Concat, op::Constant>()) return true;
     if (node.op.is<op::Attention>()) return runs_attention(toolbox_, node);
+    if (node.op.is<op::Conv, op::MatMul>() && node.inputs[0].dtype() != node.inputs[1].dtype()) {
+      return false;  // bytes, for which there is no tactic
+    }
     if (node.op.is<op::Conv, op::Pool>()) return node.types[0].rank() <= 2 + kVolumeAxes;
     if (const auto* map = node.op.as<op::Map>(); map != nullptr && map->fn == ir::Fn::Bitcast) {
       return !is_half(map->to) && !is_half(node.inputs[0].dtype());  // formulas hold those as float

@@ -177,25 +177,25 @@ class Rules {
 
   Types operator()(const op::MatMul&) {
     takes(2);
-    same_dtype(0, 2);
     const Dims& a = in_[0].shape;
     const Dims& b = in_[1].shape;
     CONROD_CHECK(a.size() >= 2 && b.size() >= 2, "{} and {} are not both matrices", in_[0], in_[1]);
     equal(a.back(), b.end()[-2], "the inner sizes of a matrix product differ: {} and {}");
     const Dims batch =
         broadcast_shapes(range(a, 0, std::ssize(a) - 2), range(b, 0, std::ssize(b) - 2));
-    return shaped(batch + Dims{a.end()[-2], b.back()});
+    return sums(batch + Dims{a.end()[-2], b.back()});
   }
 
   Types operator()(const op::Conv& op) {
     filter(op.window, op.groups);
     const Dims& w = in_[1].shape;
     equal(in_[0].shape[1], w[1] * op.groups, "the input has {} channels, but the weights take {}");
-    return shaped(Dims{in_[0].shape[0], w[0]} + slide(op.window, Dims(op.window.rank(), 0)));
+    return sums(Dims{in_[0].shape[0], w[0]} + slide(op.window, Dims(op.window.rank(), 0)));
   }
 
   Types operator()(const op::ConvTranspose& op) {
     filter(op.window, op.groups);
+    same_dtype(0, 2);
     const Dims& x = in_[0].shape;
     const Window& window = op.window;
     equal(x[1], in_[1].shape[0], "the input has {} channels, but the weights take {}");
@@ -279,6 +279,15 @@ class Rules {
   }
 
   Types shaped(Dims shape) const { return {{in_[0].dtype, std::move(shape)}}; }
+
+  /// Products of UInt8 by Int8 add up in Int32. Other factors share their type with the result.
+  Types sums(Dims shape) const {
+    if (in_[0].dtype == DType::UInt8 && in_[1].dtype == DType::Int8) {
+      return {{DType::Int32, std::move(shape)}};
+    }
+    same_dtype(0, 2);
+    return shaped(std::move(shape));
+  }
 
   void takes(int64_t count) const {
     CONROD_CHECK(std::ssize(in_) == count, "it has {} inputs, not {}", in_.size(), count);
@@ -398,7 +407,6 @@ class Rules {
 
   void filter(const Window& window, int64_t groups) {
     takes(2);
-    same_dtype(0, 2);
     fits(window);
     ranks({in_[0].rank(), in_[0].rank()});
     CONROD_CHECK(groups > 0, "the number of groups is {}", groups);

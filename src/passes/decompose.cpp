@@ -1,6 +1,7 @@
 // Composite operations in terms of simpler ones.
 #include <algorithm>
 
+#include "passes/integers.h"
 #include "passes/optimise.h"
 #include "passes/rewriter.h"
 #include "passes/selections.h"
@@ -92,6 +93,7 @@ bool tiles_exactly(const ir::Window& window) {
 void decompose(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs) {
   change_subgraphs(graph, [&](ir::Graph& subgraph) { decompose(subgraph, runs); });
   spell_selections(graph, runs);
+  if (multiply_levels(graph, runs)) optimise(graph);
   const auto refused = [&](const Node& node) {
     return node.op.is<op::Attention, op::ConvTranspose>() && !runs(node);
   };

@@ -8,7 +8,8 @@ namespace conrod::passes {
 /// Applies the rewrites that hold on any device until none applies, in subgraphs too.
 void optimise(ir::Graph& graph);
 
-/// Spells out in simpler operations each composite node, such as Attention, that `runs` refuses.
+/// Spells out in simpler operations each composite node, such as Attention, that `runs` refuses,
+/// and takes quantised layers to integers where it accepts them.
 void decompose(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs);
 
 }  // namespace conrod::passes

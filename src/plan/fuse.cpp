@@ -29,6 +29,24 @@ bool is_bias(const ir::Node& map) {
          std::ranges::any_of(map.inputs, &ir::Value::constant);
 }
 
+/// For each product of bytes, and each Map that takes its sums towards bytes again: that product.
+/// Those Maps must stay with it, or its wide sums would have to be stored.
+std::unordered_map<const ir::Node*, const ir::Node*> find_byte_products(const Part& part) {
+  std::unordered_map<const ir::Node*, const ir::Node*> products;
+  for (const ir::Node* node : part.nodes) {
+    if (node->op.is<op::Conv, op::MatMul>() && node->inputs[0].dtype() != node->inputs[1].dtype()) {
+      products[node] = node;
+    } else if (node->op.is<op::Map>()) {
+      const ir::Value& input = node->inputs[0];
+      if (products.contains(input.node) && input.node->users.size() == 1 &&
+          size_of(input.dtype()) > 1 && input.shape() == node->types[0].shape) {
+        products[node] = products.at(input.node);
+      }
+    }
+  }
+  return products;
+}
+
 }  // namespace
 
 ir::Values Cluster::loads() const {
@@ -48,11 +66,14 @@ std::vector<Cluster> fuse(const Part& part) {
   struct Growing {
     std::vector<ir::Node*> maps;
     ir::Node* anchor = nullptr;
+    /// The byte product for which it keeps the anchor's place.
+    const ir::Node* awaited = nullptr;
   };
   std::vector<Growing> growing;
   std::unordered_map<const ir::Node*, size_t> homes;
   std::unordered_set<const ir::Node*> stored;
   for (const ir::Value& output : part.outputs) stored.insert(output.node);
+  auto byte_products = find_byte_products(part);
 
   // Walking backwards, a node joins its users if they are all Maps of one cluster and its shape.
   const auto home_of_users = [&](const ir::Node& node) -> std::optional<size_t> {
@@ -65,6 +86,9 @@ std::vector<Cluster> fuse(const Part& part) {
     };
     if (first == homes.end() || !std::ranges::all_of(node.users, alike)) return std::nullopt;
     const Growing& cluster = growing[first->second];
+    const ir::Node* own = node.op.is<op::Map>() ? byte_products[&node] : &node;
+    const ir::Node* other = cluster.anchor != nullptr ? cluster.anchor : cluster.awaited;
+    if (own != nullptr && other != nullptr && own != other) return std::nullopt;
     const bool has_room = node.op.is<op::Map>() ? cluster.maps.size() < kMostNodes &&
                                                       !(cluster.anchor != nullptr && is_bias(node))
                                                 : cluster.anchor == nullptr;
@@ -76,6 +100,7 @@ std::vector<Cluster> fuse(const Part& part) {
     if (home == growing.size()) growing.emplace_back();
     if (node->op.is<op::Map>()) {
       growing[home].maps.push_back(node);
+      if (const ir::Node* product = byte_products[node]) growing[home].awaited = product;
     } else {
       growing[home].anchor = node;
     }

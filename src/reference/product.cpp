@@ -136,7 +136,8 @@ int64_t matrix_number(const Tensor& x, const Shape& batch, int64_t product) {
 
 Tensor multiply(const Products& products, const Tensor& left, const Tensor& right, Shape shape,
                 FunctionRef<Panel(int64_t, int64_t, int64_t)> locate) {
-  const DType wide = wide_type(left.dtype());
+  const DType dtype = left.dtype() == right.dtype() ? left.dtype() : DType::Int32;
+  const DType wide = wide_type(dtype);
   const Tensor a = convert(left, wide);
   const Tensor b = convert(right, wide);
   const Tensor result = Tensor::zeros(wide, std::move(shape));
@@ -144,7 +145,7 @@ Tensor multiply(const Products& products, const Tensor& left, const Tensor& righ
     using W = Wrapping<T>;
     multiply_all(products, a.data<W>(), b.data<W>(), result.data<W>(), locate);
   });
-  return convert(result, left.dtype());
+  return convert(result, dtype);
 }
 
 Tensor matmul(const Tensor& a, const Tensor& b) {

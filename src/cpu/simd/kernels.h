@@ -70,6 +70,53 @@ struct ProductKernels {
   void (*multiply)(const Product&);
 };
 
+/// A product in which each float stands for a word: four UInt8 of a row, four Int8 of a column of
+/// weights, or one Int32 sum. Its sink has no bias and no bounds.
+enum class Dot : uint8_t {
+  /// On pairs of 16-bit numbers, which gains little over floats.
+  Widening,
+  /// With the processor's instruction for it.
+  Native
+};
+
+/// round(clamp(x * scale + shift)).
+struct Rescale {
+  float scale = 1;
+  float shift = 0;
+  float low = -kInfinity;
+  float high = kInfinity;
+  bool rounds = false;
+};
+
+/// Rows of floats or of bytes. The pitch counts those.
+struct Elements {
+  void* data = nullptr;
+  int64_t pitch = 0;
+  bool bytes = false;
+};
+
+/// Takes Int32 sums through three stages. The first has a scale and a shift for each column, the
+/// second adds a multiple of the residual before it clamps, and the last only scales and shifts.
+struct Requantise {
+  /// Its rows are `kMaxPanel` apart.
+  const int32_t* sums;
+  int64_t rows, columns;
+  /// With room for whole vectors.
+  const float* scales;
+  const float* shifts;
+  std::array<Rescale, 3> stages;
+  Elements residual;
+  float residual_scale;
+  /// Whole numbers are stored by their lowest byte.
+  Elements out;
+};
+
+struct ByteKernels {
+  /// By `Dot`.
+  std::array<ProductKernels, 2> products;
+  void (*requantise)(const Requantise&);
+};
+
 /// One axis of a loop nest.
 struct Span {
   int64_t count = 1;
@@ -138,6 +185,10 @@ struct MapKernels {
   Map (*find)(ir::Fn);
   /// x * sigmoid(x).
   Map silu;
+  /// A Cast to UInt8, and to Int8, whose result is held as a float.
+  Map to_unsigned, to_signed;
+  /// Stores whole numbers by their lowest byte.
+  void (*narrow)(const float* in, uint8_t* out, int64_t count);
 };
 
 /// Winograd's F(4, 3) evaluates at 0, at plus and minus these two, and at infinity. They lose
@@ -198,6 +249,7 @@ struct WinogradKernels {
 
 /// Each is null if the build has no code for `isa`.
 const ProductKernels* product_kernels(Isa isa);
+const ByteKernels* byte_kernels(Isa isa);
 const WindowKernels* window_kernels(Isa isa);
 const LineKernels* line_kernels(Isa isa);
 const MapKernels* map_kernels(Isa isa);

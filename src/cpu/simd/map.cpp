@@ -52,6 +52,7 @@ HWY_INLINE Vec negate(Vec x) { return hn::Neg(x); }
 HWY_INLINE Vec absolute(Vec x) { return hn::Abs(x); }
 HWY_INLINE Vec round_down(Vec x) { return hn::Floor(x); }
 HWY_INLINE Vec round_up(Vec x) { return hn::Ceil(x); }
+HWY_INLINE Vec round_even(Vec x) { return hn::Round(x); }
 HWY_INLINE Vec root(Vec x) { return hn::Sqrt(x); }
 HWY_INLINE Vec sigmoid(Vec x) { return gate(splat(1), x); }
 HWY_INLINE Vec silu(Vec x) { return gate(x, x); }
@@ -78,6 +79,17 @@ HWY_INLINE Vec power(Vec base, Vec exponent) {
   return load(bases);
 }
 
+template <int Low>
+HWY_INLINE Vec to_byte(Vec x) {
+  // Adding zero turns -0 into 0, as a trip through an integer does.
+  return hn::IfThenZeroElse(hn::IsNaN(x), hn::Trunc(clamp(x, Low, Low + 255)) + zero());
+}
+
+void narrow(const float* in, uint8_t* out, int64_t count) {
+  for_vectors(count, [&](int64_t at, int64_t lanes)
+                         HWY_ATTR { store(load(in + at, lanes), out + at, lanes); });
+}
+
 float softplus(float x) { return std::max(x, 0.F) + std::log1p(std::exp(-std::abs(x))); }
 
 Map find(ir::Fn fn) {
@@ -97,7 +109,7 @@ Map find(ir::Fn fn) {
     case GeluTanh: return kUnary<gelu_tanh>;
     case Not: return kUnary<is_zero>;
     case IsNan: return kUnary<is_nan>;
-    case Round: return map_scalars<rintf>;
+    case Round: return kUnary<round_even>;
     case Log: return map_scalars<logf>;
     case Sin: return map_scalars<sinf>;
     case Cos: return map_scalars<cosf>;
@@ -120,7 +132,8 @@ Map find(ir::Fn fn) {
   }
 }
 
-constexpr MapKernels kTable = {find, kUnary<silu>};
+constexpr MapKernels kTable = {find, kUnary<silu>, kUnary<to_byte<0>>, kUnary<to_byte<-128>>,
+                               narrow};
 
 }  // namespace
 }  // namespace conrod::cpu::simd::HWY_NAMESPACE

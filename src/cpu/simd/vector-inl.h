@@ -47,6 +47,27 @@ HWY_INLINE void store(Vec value, float* to, int64_t count) {
   }
 }
 
+using WordTag = hn::RebindToSigned<Tag>;
+using ByteTag = hn::Rebind<uint8_t, Tag>;
+
+/// As `load`, for UInt8.
+HWY_INLINE Vec load(const uint8_t* from, int64_t count) {
+  uint8_t lanes[kLanes] = {};
+  if (count < kLanes) from = static_cast<const uint8_t*>(std::memcpy(lanes, from, count));
+  return hn::ConvertTo(kTag, hn::PromoteTo(WordTag(), hn::LoadU(ByteTag(), from)));
+}
+
+/// Stores the lowest byte of each whole number.
+HWY_INLINE void store(Vec value, uint8_t* to, int64_t count) {
+  // The sum holds the number in the last bits of its fraction.
+  const auto words = hn::BitCast(hn::RebindToUnsigned<Tag>(), value + splat(3 << 22));
+  const auto bytes = hn::TruncateTo(ByteTag(), words);
+  if (count >= kLanes) return hn::StoreU(bytes, ByteTag(), to);
+  uint8_t lanes[kLanes];
+  hn::StoreU(bytes, ByteTag(), lanes);
+  std::memcpy(to, lanes, count);
+}
+
 /// The first `count` lanes, for many loads and stores that take the same.
 class Lanes {
  public:

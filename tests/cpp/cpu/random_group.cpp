@@ -8,6 +8,7 @@
 
 #include "cpu/backend.h"
 #include "cpu/tactics.h"
+#include "cpu/words.h"
 #include "ir/infer.h"
 #include "reference/evaluate.h"
 
@@ -48,6 +49,10 @@ const std::vector<std::shared_ptr<Machine>>& machines() {
     std::vector<std::shared_ptr<Machine>> made;
     for (const simd::Isa isa : available_isas()) {
       made.push_back(std::make_shared<Machine>(isa, std::array{1, 3, 2}[made.size()]));
+    }
+    for (const simd::Isa isa : available_isas()) {
+      if (available_dots(isa).size() < 2) continue;
+      made.emplace_back(std::make_shared<Machine>(isa, 1))->dot = simd::Dot::Widening;
     }
     return made;
   }();
@@ -197,6 +202,9 @@ void RandomGroup::check(Layout output, std::map<std::string, int>& tactics_run) 
 
   static const auto queue = make_backend({.threads = 1})->make_queue();
   for (const auto& machine : machines()) {
+    if (machine->dot && machine->dot != available_dots(machine->isa).back() &&
+        !multiplies_bytes(group_))
+      continue;
     plan::WeightStore weights;
     std::vector<plan::Tactic> tactics = ranked_tactics(machine, weights, group_, {});
     tactics.pop_back();

@@ -1,6 +1,7 @@
 // Every tactic against the reference operations, on seeded random groups.
 #include <gtest/gtest.h>
 
+#include "cpu/machine.h"
 #include "cpu/random_group.h"
 
 namespace conrod::cpu {
@@ -69,6 +70,67 @@ TEST(CpuTactics, ConvolutionWithLongSums) {
     window.pad_before[0] = group.between(0, 1);
     add_conv(group, window, {group.between(300, 1200), group.between(1, 20), 1, 4},
              Layout::ChannelsLast, true);
+  });
+}
+
+/// The factors are powers of two, so every way to merge them gives the same levels.
+void requantise(RandomGroup& group) {
+  const auto with = [&](Fn fn, int x, float number) {
+    return group.apply(fn, {x, group.immediate(number)});
+  };
+  const auto widened = [&](int bytes) {
+    const int wide = with(Fn::Add, group.apply(Fn::Cast, {bytes}), group.pick({0.F, -3.F, -128.F}));
+    return with(Fn::Mul, wide, 0.5F);
+  };
+  const auto narrowed = [&](int x) {
+    x = with(Fn::Add, group.apply(Fn::Round, {with(Fn::Div, x, 2)}), group.pick({0.F, 7.F, 128.F}));
+    return group.apply(Fn::Cast, {x}, group.pick({DType::UInt8, DType::Int8}));
+  };
+  int x = with(Fn::Mul, group.apply(Fn::Cast, {0}), 0x1p-8F);
+  for (int64_t count = group.between(0, 4); count > 0; --count) {
+    switch (group.between(0, 5)) {
+      case 0: x = widened(narrowed(x)); break;
+      case 1: x = group.apply(Fn::Add, {x, widened(group.load(DType::UInt8))}); break;
+      case 2: x = with(Fn::Max, x, group.pick({0.F, -2.5F})); break;
+      case 3: x = with(Fn::Min, x, group.pick({6.F, 20.25F})); break;
+      case 4: x = with(Fn::Mul, x, group.pick({2.F, -1.F})); break;
+      default: x = with(Fn::Add, x, 0.75F);
+    }
+  }
+  if (!group.one_in(3)) narrowed(x);
+}
+
+void check_bytes(int count, Layout layout, const char* tactic,
+                 FunctionRef<void(RandomGroup&)> add_anchor) {
+  if (available_dots(available_isas().back()).empty()) GTEST_SKIP() << "no kernels for bytes";
+  check_groups(count, layout, {tactic}, [&](RandomGroup& group) {
+    add_anchor(group);
+    if (!group.one_in(5)) requantise(group);
+  });
+}
+
+TEST(CpuTactics, ConvolutionOfBytes) {
+  check_bytes(150, Layout::ChannelsLast, "direct int8", [](RandomGroup& group) {
+    const int rank = group.pick({1, 2, 2, 3});
+    const ir::Window window = random_window(group, rank);
+    const int64_t groups = group.pick({1, 1, 2});
+    const int64_t channels = 4 * group.between(1, 3);
+    group.input(image_for(group, window, channels * groups, extent_for(rank) / 2),
+                Layout::ChannelsLast, false, DType::UInt8, 256);
+    Shape filter = {group.between(1, 80 / groups) * groups, channels};
+    filter.insert(filter.end(), window.size.begin(), window.size.end());
+    group.input(filter, Layout::Any, true, DType::Int8, 128);
+    group.anchor(op::Conv{window, groups});
+  });
+}
+
+TEST(CpuTactics, ProductOfBytes) {
+  check_bytes(300, Layout::Rows, "product int8", [](RandomGroup& group) {
+    const int64_t depth = 4 * (group.one_in(30) ? 1100 : group.between(1, 20));
+    group.input({group.between(1, 3), group.between(1, 15), depth}, Layout::Rows, false,
+                DType::UInt8, 256);
+    group.input({depth, group.between(1, 100)}, Layout::Any, true, DType::Int8, 128);
+    group.anchor(op::MatMul{});
   });
 }
 

@@ -1,0 +1,156 @@
+#include "passes/integers.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "passes/levels.h"
+
+namespace conrod::passes {
+namespace {
+
+using Runs = FunctionRef<bool(const Node&)>;
+
+/// Dot instructions take this many bytes at once.
+constexpr int64_t kWord = 4;
+/// A longer sum of products of bytes could overflow.
+constexpr int64_t kMostDepth = 1 << 16;
+
+bool runs_on_bytes(Runs runs, const ir::Op& op, const Dims& x, const Dims& weights) {
+  Node left = {.op = op::Input{}, .types = {{DType::UInt8, x}}};
+  Node right = {.op = op::Input{}, .types = {{DType::Int8, weights}}};
+  return runs({.op = op, .inputs = {left.output(), right.output()}, .types = {{DType::Int32, x}}});
+}
+
+/// A convolution or a product of bytes by constant weights.
+class Layer {
+ public:
+  explicit Layer(Value value)
+      : value_(value), conv_(value.from<op::Conv>()), weights_(input_of(value, 1)) {}
+
+  bool may_take_levels() const {
+    const Tensor* weights = weights_.constant();
+    return weights != nullptr && weights->count() > 0 &&
+           (conv_ != nullptr || weights->rank() == 2) &&
+           weights->count() / columns() <= kMostDepth && Levels::behind(input_of(value_));
+  }
+
+  Value with_levels(Rewriter& b, Runs runs) const {
+    const Value x = input_of(value_);
+    Dims x_shape = x.shape();
+    Dims weights_shape = weights_.shape();
+    x_shape[depth_axis()] = x_shape[depth_axis()] + filler();
+    Dim& depth = weights_shape[conv_ != nullptr ? 1 : 0];
+    depth = depth + filler();
+    if (!runs_on_bytes(runs, value_.node->op, x_shape, weights_shape)) return {};
+    const Value rows = conv_ != nullptr ? weights_ : b.transpose_matrix(weights_);
+    const std::optional<WeightLevels> weights = weight_levels(*rows.constant());
+    if (!weights) return {};
+
+    const Levels levels = Levels::behind(x).value();
+    const Value zero = levels.zero(b);
+    const Value sums = multiply(b, levels.bytes(b), zero, b.constant(weights->levels));
+    const Value excess = b.map(Fn::Mul, {per_column(b, weights->sums), b.map(Fn::Neg, {zero})});
+    const Value centred = b.map(Fn::Add, {sums, excess});
+    if (value_.dtype() == DType::Int32) return centred;
+    const Value scale = b.map(Fn::Mul, {per_column(b, weights->steps), levels.scale(b)});
+    return b.map(Fn::Mul, {b.cast(centred, DType::Float32), scale});
+  }
+
+ private:
+  int depth_axis() const { return conv_ != nullptr ? 1 : input_of(value_).rank() - 1; }
+  int64_t columns() const { return weights_.dim(conv_ != nullptr ? 0 : 1).value(); }
+
+  /// The channels that would fill the last word.
+  int64_t filler() const {
+    if (conv_ != nullptr && conv_->groups > 1) return 0;
+    const int64_t depth = weights_.dim(conv_ != nullptr ? 1 : 0).value();
+    return round_up(depth, kWord) - depth;
+  }
+
+  Value per_column(Rewriter& b, const Tensor& vector) const {
+    Shape shape(conv_ != nullptr ? value_.rank() - 1 : 1, 1);
+    shape[0] = columns();
+    return b.constant(vector.reshaped(shape));
+  }
+
+  Value multiply(Rewriter& b, Value x, Value zero, Value rows) const {
+    const auto no_pad = [](Value of) { return op::Pad{Dims(of.rank(), 0), Dims(of.rank(), 0)}; };
+    const auto padded = [&](Value of, const op::Pad& pad, Value fill) {
+      const bool idle = is_all(pad.before, 0) && is_all(pad.after, 0);
+      return idle ? of : b(pad, {of, b.cast(fill, of.dtype())});
+    };
+    op::Pad pad = no_pad(rows);
+    pad.after[1] = filler();
+    rows = padded(rows, pad, b.size(0));
+    pad = no_pad(x);
+    pad.after[depth_axis()] = filler();
+    if (conv_ == nullptr) return b.matmul(padded(x, pad, zero), b.transpose_matrix(rows));
+
+    op::Conv conv = *conv_;
+    // A convolution pads with level 0, which may stand for another value.
+    for (int axis = 0; uniform(zero) != 0 && axis < conv.window.rank(); ++axis) {
+      pad.before[2 + axis] = std::exchange(conv.window.pad_before[axis], 0);
+      pad.after[2 + axis] = std::exchange(conv.window.pad_after[axis], 0);
+    }
+    return b(conv, {padded(x, pad, zero), rows});
+  }
+
+  Value value_;
+  const op::Conv* conv_;
+  Value weights_;
+};
+
+/// Whether `value` is an Int32 contraction of levels, with any offsets.
+bool is_sum(Value value) {
+  while (is_map(value, Fn::Add)) value = input_of(value);
+  return value.dtype() == DType::Int32 && value.node->op.is<op::Conv, op::MatMul>() &&
+         (input_of(value).dtype() == DType::UInt8 || Levels::behind(input_of(value)));
+}
+
+/// Sums that end as floats become floats at once, which is the type that vector formulas work in.
+Value sums_as_floats(Rewriter& b, Value value) {
+  if (!is_map(value, Fn::Cast) || value.dtype() != DType::Float32) return {};
+  const Value sums = input_of(value);
+  if (!is_sum(sums)) return {};
+  const auto as_float = [&](Value x) { return b.cast(x, DType::Float32); };
+  if (is_map(sums, Fn::Add)) {
+    const Value offset = input_of(sums, 1);
+    const bool is_bias = offset.constant() != nullptr || offset.shape() != sums.shape();
+    return is_bias ? b.map(Fn::Add, {as_float(input_of(sums)), as_float(offset)}) : Value();
+  }
+  // This contraction was not taken as one of bytes, and floats are the next best.
+  const std::optional<Levels> levels = Levels::behind(input_of(sums));
+  if (!levels) return {};
+  const Value x = b.map(Fn::Sub, {as_float(levels->bytes(b)), as_float(levels->zero(b))});
+  return b.map(Fn::Round, {b(sums.node->op, {x, as_float(input_of(sums, 1))})});
+}
+
+Value pool_as_floats(Rewriter& b, Value value) {
+  const auto* pool = value.from<op::Pool>();
+  const DType dtype = value.dtype();
+  if (pool == nullptr || pool->kind != op::Pool::Kind::Max ||
+      (dtype != DType::UInt8 && dtype != DType::Int8)) {
+    return {};
+  }
+  return b.cast(b(*pool, {b.cast(input_of(value), DType::Float32)}), dtype);
+}
+
+}  // namespace
+
+bool multiply_levels(ir::Graph& graph, Runs runs) {
+  const auto is_quantised = [](Node& node) {
+    return node.op.is<op::Conv, op::MatMul>() && Layer(node.output()).may_take_levels();
+  };
+  if (std::ranges::none_of(graph.nodes, is_quantised) ||
+      !runs_on_bytes(runs, op::MatMul{}, {1, kWord}, {kWord, 1})) {
+    return false;
+  }
+  rewrite_fully(graph, [](Rewriter& b, Value value) { return through_unsigned_levels(b, value); });
+  rewrite_fully(graph, [&](Rewriter& b, Value value) {
+    return is_quantised(*value.node) ? Layer(value).with_levels(b, runs) : pool_as_floats(b, value);
+  });
+  rewrite_fully(graph, [](Rewriter& b, Value value) { return sums_as_floats(b, value); });
+  return true;
+}
+
+}  // namespace conrod::passes

@@ -1,0 +1,192 @@
+"""Quantised layers run on integer kernels, and give what the model as written gives."""
+
+import numpy as np
+import pytest
+
+import command
+import conrod
+from oracle import onnxruntime_for, parse
+
+ISAS = ["avx512", "avx2", "portable"]
+
+
+class Network:
+    """Builds a Q/DQ network whose scales are powers of two, so that every sum is exact."""
+
+    def __init__(self, seed):
+        self.random = np.random.default_rng(seed)
+        self.lines, self.weights = [], {}
+        self.dtype = self.pick(np.uint8, np.int8)
+
+    def pick(self, *choices):
+        return choices[self.random.integers(len(choices))]
+
+    def constant(self, value):
+        name = f"c{len(self.weights)}"
+        self.weights[name] = np.asarray(value)
+        return name
+
+    def node(self, op, *inputs):
+        self.lines.append(f"t{len(self.lines)} = {op} ({', '.join(inputs)})")
+        return f"t{len(self.lines) - 1}"
+
+    def parameters(self, scale):
+        zero = self.pick(0, 128, self.random.integers(256)) + np.iinfo(self.dtype).min
+        return self.constant(np.float32(scale)), self.constant(self.dtype(zero))
+
+    def through_levels(self, x, scale=2**-4):
+        parameters = self.parameters(scale)
+        return self.node(
+            "DequantizeLinear", self.node("QuantizeLinear", x, *parameters), *parameters
+        )
+
+    def filter(self, shape, axis):
+        levels = self.random.integers(-128, 128, shape).astype(np.int8)
+        steps = np.float32(2.0 ** self.random.integers(-11, -8, self.pick((), shape[axis])))
+        return self.node(f"DequantizeLinear <axis = {axis}>", *map(self.constant, (levels, steps)))
+
+    def bias(self, count):
+        return self.constant(np.float32(self.random.integers(-64, 64, count) / 64))
+
+    def conv(self, x, channels, columns, stride=1):
+        size = self.pick(1, 3)
+        groups = self.pick(*(g for g in (1, 1, 2, channels) if channels % g == columns % g == 0))
+        # Dilation keeps Winograd's rounding away from the processors that stay with floats.
+        window = f"pads = {[size - 1] * 4}, dilations = [2,2], strides = {[stride] * 2}"
+        op = f"Conv <{window}, group = {groups}>"
+        weights = self.filter((columns, channels // groups, size, size), 0)
+        return self.node(op, x, weights, self.bias(columns))
+
+    def activation(self, x):
+        clip = [self.constant(np.float32(bound)) for bound in (-0.3, 6)]
+        op, *more = self.pick(["Identity"], ["Relu"], ["Clip", *clip], ["LeakyRelu <alpha = 0.25>"])
+        return self.node(op, x, *more)
+
+    def block(self, x, channels, columns):
+        stride = self.pick(1, 1, 2)
+        y = self.conv(x, channels, columns, stride)
+        if self.pick(True, False):
+            same = stride == 1 and channels == columns
+            beside = x if same else self.conv(x, channels, columns, stride)
+            if self.pick(True, False):
+                y, beside = self.through_levels(y, 2**-3), self.through_levels(beside, 2**-5)
+            y = self.node("Add", *self.pick((y, beside), (beside, y)))
+        return self.through_levels(self.activation(y))
+
+    def model(self, shape, y):
+        body = " ".join(self.lines)
+        return parse(
+            f"(float[{shape}] x) => (float[?] y) {{ {body} y = Identity({y}) }}", **self.weights
+        )
+
+
+def agrees(model, device, *inputs):
+    model.graph.output[0].ClearField("type")
+    engine = conrod.build(model, device=device)
+    oracle = onnxruntime_for(model)
+    for x in inputs:
+        np.testing.assert_array_equal(engine.run({"x": x})["y"], oracle({"x": x})[0])
+
+
+@pytest.fixture(params=ISAS)
+def _every_isa(request, monkeypatch):
+    monkeypatch.setenv("CONROD_CPU_ISA", request.param)
+
+
+@pytest.mark.usefixtures("_every_isa")
+@pytest.mark.parametrize("seed", range(25))
+def test_convolutions_between_q_and_dq_are_exact(seed):
+    net = Network(seed)
+    first = channels = net.pick(1, 3, 8, 20)
+    x = net.through_levels("x")
+    for _ in range(3):
+        columns = net.pick(channels, 6, 16, 72)
+        x, channels = net.block(x, channels, columns), columns
+        if net.pick(True, False, False):
+            x = net.through_levels(net.node("MaxPool <kernel_shape = [2,2], pads = [0,0,1,1]>", x))
+    sizes = [(1, first, 9, 11), (3, first, 20, 17)]
+    model = net.model(f"N,{first},H,W", x)
+    agrees(model, "cpu", *(np.float32(net.random.normal(0, 3, size)) for size in sizes))
+
+
+@pytest.mark.usefixtures("_every_isa")
+@pytest.mark.parametrize("seed", range(15))
+def test_products_between_q_and_dq_are_exact(seed):
+    net = Network(seed)
+    first = depth = net.pick(5, 64, 4500)
+    x = "x"
+    for _ in range(2):
+        columns = net.pick(1, 10, 130)
+        x = net.through_levels(x, 2**-2)
+        if net.pick(True, False):
+            x = net.node("Transpose <perm = [1,0,2]>", x)
+        x = net.node("MatMul", x, net.filter((depth, columns), 1))
+        x, depth = net.activation(net.node("Add", x, net.bias(columns))), columns
+    sizes = [(1, 1, first), (3, 101, first)]
+    model = net.model(f"N,L,{first}", x)
+    agrees(model, "cpu", *(np.float32(net.random.normal(0, 3, size)) for size in sizes))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_operators_on_levels_are_exact(seed, device):
+    net = Network(seed)
+    net.dtype = np.uint8
+    channels, groups = net.pick((3, 1), (16, 1), (16, 16), (16, 2))
+    inner, outer = net.parameters(2**-4), net.parameters(2**-3)
+    levels = net.random.integers(-128, 128, (16, channels // groups, 3, 3)).astype(np.int8)
+    weights = map(net.constant, (levels, np.float32(2**-9), np.int8(0)))
+    bias = net.constant(net.random.integers(-9000, 9000, 16).astype(np.int32))
+    x = net.node("QuantizeLinear", "x", *inner)
+    x = net.node(
+        f"QLinearConv <pads = [1,1,1,1], group = {groups}>", x, *inner, *weights, *outer, bias
+    )
+    x = net.node("MaxPool <kernel_shape = [2,2]>", x)
+    x = net.node("MatMulInteger", x, net.constant(levels[:7, 0, 0]), outer[1])
+    model = net.model(f"2,{channels},5,8", net.node("Cast <to = 1>", x))
+    agrees(model, device, np.float32(net.random.normal(0, 3, (2, channels, 5, 8))))
+
+
+DYNAMIC = """(float[N,70] x) => (float[N,33] y) {
+    q, scale, zero = DynamicQuantizeLinear(x)
+    sums = MatMulInteger(q, w, zero)
+    wide = Cast <to = 1> (sums)
+    factor = Mul(scale, steps)
+    y = Mul(wide, factor)
+}"""
+
+
+def dynamic_model():
+    random = np.random.default_rng(0)
+    levels = random.integers(-128, 128, (70, 33)).astype(np.int8)
+    return parse(DYNAMIC, w=levels, steps=np.float32(random.uniform(0.01, 0.02, 33)))
+
+
+def test_a_zero_point_that_a_run_computes(device):
+    model = dynamic_model()
+    x = np.float32(np.random.default_rng(1).normal(1, 2, (9, 70)))
+    got = conrod.build(model, device=device).run({"x": x})["y"]
+    np.testing.assert_allclose(got, onnxruntime_for(model)({"x": x})[0], rtol=1e-5, atol=1e-4)
+
+
+def tactics_of(model, scratch):
+    (scratch / "m.onnx").write_bytes(model.SerializeToString())
+    command.call("build", "m.onnx", "--device", "cpu", "-o", "m.conrod")
+    plan = command.call("inspect", "m.conrod", "--device", "cpu").stdout
+    if "portable" in plan:
+        pytest.skip("this processor multiplies bytes as floats")
+    return plan
+
+
+def test_levels_are_multiplied_as_bytes(scratch):
+    assert "product int8" in tactics_of(dynamic_model(), scratch)
+
+
+def test_weights_that_lie_on_no_grid_stay_floats(scratch):
+    net = Network(0)
+    x = net.through_levels("x")
+    rough = net.constant(np.float32(net.random.normal(0, 1, (8, 16, 1, 1))))
+    fine = net.node("Conv", x, net.filter((8, 16, 1, 1), 0))
+    model = net.model("1,16,4,4", net.node("Concat <axis = 1>", fine, net.node("Conv", x, rough)))
+    model.graph.output[0].ClearField("type")
+    plan = tactics_of(model, scratch)
+    assert (plan.count("direct int8"), plan.count("direct")) == (1, 2)
