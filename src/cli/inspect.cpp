@@ -1,6 +1,6 @@
-#include "base/error.h"
 #include "console.h"
 #include "subject.h"
+#include "tools/listing.h"
 #include "tools/present.h"
 
 namespace conrod::cli {
@@ -30,23 +30,17 @@ class Inspect : public Command {
 
   /// A model that does not import is described too, since that is when people most want to look.
   void inspect_model() const {
-    const onnx::Model model = subject_.read();
-    std::optional<engine::Signature> signature;
-    try {
-      signature = engine::import_model(model).signature;
-    } catch (const Error&) {
-      present(tools::outline(model, nullptr));
-      throw;
-    }
-    for (const engine::Shapes& shapes : subject_.shapes()) signature->bind(shapes);
-    present(tools::outline(model, &*signature));
+    const tools::Survey survey(subject_.read());
+    survey.check_shapes(subject_.shapes());
+    present(survey);
+    if (!survey.analysis().builds()) engine::import_model(survey.model());  // fails, and says why
   }
 
   Subject subject_;
   bool json_ = false;
 };
 
-const Listing kListing("inspect", "Describe a model, or an engine and its plan", make<Inspect>);
+const Listing kListing("inspect", "Print a model's graph, or an engine's plan", make<Inspect>);
 
 }  // namespace
 }  // namespace conrod::cli

@@ -10,7 +10,6 @@
 namespace conrod::tools {
 
 std::string as_text(const Outline& outline);
-std::string as_json(const Outline& outline);
 
 /// Its outline, its choices and its plan.
 std::string as_text(const engine::Engine& engine);
@@ -18,6 +17,9 @@ std::string as_json(const engine::Engine& engine);
 
 std::string as_text(const engine::Engine& engine, const Benchmark& benchmark);
 std::string as_json(const engine::Engine& engine, const Benchmark& benchmark);
+
+/// The names of the ONNX nodes that a step works for.
+std::string source_names(const plan::StepReport& step);
 
 /// Each output's name, type and first values.
 std::string preview(const std::vector<engine::Port>& ports, const Data& outputs);

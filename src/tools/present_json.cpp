@@ -1,30 +1,14 @@
-#include <nlohmann/json.hpp>
+#include "tools/present_json.h"
 
 #include "tools/present.h"
 
 namespace conrod::tools {
 namespace {
 
-using Json = nlohmann::json;
-
-std::string dump(const Json& json) {
-  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
-}
-
 Json entries_json(const std::vector<Outline::Entry>& entries) {
   Json list = Json::array();
   for (const auto& [name, type] : entries) list.push_back({{"name", name}, {"type", type}});
   return list;
-}
-
-Json outline_json(const Outline& outline) {
-  return {{"inputs", entries_json(outline.inputs)},
-          {"outputs", entries_json(outline.outputs)},
-          {"producer", outline.producer},
-          {"opsets", outline.opsets},
-          {"nodes", outline.nodes},
-          {"operators", outline.operators},
-          {"weight_bytes", outline.weight_bytes}};
 }
 
 Json placement_json(const engine::Engine& engine) {
@@ -38,10 +22,7 @@ Json steps_json(const std::vector<plan::StepReport>& steps, bool timed) {
   Json list = Json::array();
   for (const plan::StepReport& step : steps) {
     Json nodes = Json::array();
-    for (const auto& source : step.origins) {
-      nodes.push_back(
-          {{"name", source->name}, {"op_type", source->op_type}, {"number", source->number}});
-    }
+    for (const auto& source : step.origins) nodes.push_back(source_json(*source));
     list.push_back({{"work", step.work},
                     {"tactic", step.tactic},
                     {"result", step.result},
@@ -62,7 +43,23 @@ Json steps_json(const std::vector<plan::StepReport>& steps, bool timed) {
 
 }  // namespace
 
-std::string as_json(const Outline& outline) { return dump(outline_json(outline)); }
+std::string dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+Json source_json(const ir::Source& source) {
+  return {{"name", source.name}, {"op_type", source.op_type}, {"number", source.number}};
+}
+
+Json outline_json(const Outline& outline) {
+  return {{"inputs", entries_json(outline.inputs)},
+          {"outputs", entries_json(outline.outputs)},
+          {"producer", outline.producer},
+          {"opsets", outline.opsets},
+          {"nodes", outline.nodes},
+          {"operators", outline.operators},
+          {"weight_bytes", outline.weight_bytes}};
+}
 
 std::string as_json(const engine::Engine& engine) {
   Json json = outline_json(outline(engine.model(), &engine.signature()));
@@ -72,7 +69,7 @@ std::string as_json(const engine::Engine& engine) {
   return dump(json);
 }
 
-std::string as_json(const engine::Engine& engine, const Benchmark& benchmark) {
+Json benchmark_json(const engine::Engine& engine, const Benchmark& benchmark) {
   std::vector<Outline::Entry> inputs;
   for (const engine::Port& port : engine.signature().inputs()) {
     inputs.push_back({port.name, type_of(benchmark.inputs[inputs.size()])});
@@ -88,7 +85,11 @@ std::string as_json(const engine::Engine& engine, const Benchmark& benchmark) {
   json["peak_host_bytes"] = benchmark.peak_host_bytes;
   if (benchmark.peak_device_bytes) json["peak_device_bytes"] = *benchmark.peak_device_bytes;
   if (benchmark.profile) json["profile"] = steps_json(*benchmark.profile, /*timed=*/true);
-  return dump(json);
+  return json;
+}
+
+std::string as_json(const engine::Engine& engine, const Benchmark& benchmark) {
+  return dump(benchmark_json(engine, benchmark));
 }
 
 }  // namespace conrod::tools

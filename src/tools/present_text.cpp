@@ -28,13 +28,6 @@ std::string table(const std::vector<Row>& rows, std::string_view alignments) {
 
 std::string milliseconds(double seconds) { return fmt::format("{:.3f} ms", seconds * 1e3); }
 
-std::string source_names(const plan::StepReport& step) {
-  return join(step.origins, ", ", [](const auto& source) {
-    return printable(source->name.empty() ? fmt::format("{} #{}", source->op_type, source->number)
-                                          : source->name);
-  });
-}
-
 Row step_row(const plan::StepReport& step) {
   return {std::string(step.depth * size_t{2}, ' ') + printable(step.work),
           step.tactic,
@@ -115,6 +108,13 @@ std::string first_values(const Tensor& tensor) {
 }
 
 }  // namespace
+
+std::string source_names(const plan::StepReport& step) {
+  return join(step.origins, ", ", [](const auto& source) {
+    return printable(source->name.empty() ? fmt::format("{} #{}", source->op_type, source->number)
+                                          : source->name);
+  });
+}
 
 std::string as_text(const Outline& outline) { return table(outline_rows(outline), "<<"); }
 

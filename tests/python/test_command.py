@@ -124,7 +124,9 @@ def test_a_profile_speaks_in_the_names_of_the_onnx_nodes(device):
 
 
 def test_inspect_describes_a_model():
-    assert as_json("inspect", "m.onnx") == {
+    described = as_json("inspect", "m.onnx")
+    assert [node["op_type"] for node in described.pop("graph")] == ["MatMul", "Relu"]
+    assert described == {
         "inputs": [{"name": "x", "type": "float32[n,4]"}],
         "outputs": [{"name": "y", "type": "float32[n,300]"}],
         "producer": "",

@@ -15,16 +15,22 @@ std::string place_of(const Finding& finding) {
 
 std::string indented(std::string_view message) {
   std::string text;
-  for (const char letter : message) text += letter == '\n' ? "\n  " : std::string(1, letter);
+  for (const char letter : message) {
+    if (letter == ' ' && text.ends_with("\n  ")) continue;
+    text += letter == '\n' ? "\n  " : std::string(1, letter);
+  }
   return text;
 }
 
 std::string as_text(const std::vector<const Finding*>& alike) {
   const Finding& first = *alike.front();
   std::string text = fmt::format("{}: {}\n", first.kind, indented(first.message));
-  for (const Finding* finding : alike) {
+  constexpr size_t kMostRemarks = 5;
+  const size_t shown = first.is_failure() ? alike.size() : std::min(alike.size(), kMostRemarks);
+  for (const Finding* finding : alike | std::views::take(shown)) {
     if (!finding->path.empty()) text += fmt::format("  at {}\n", place_of(*finding));
   }
+  if (shown < alike.size()) text += fmt::format("  and at {} more\n", alike.size() - shown);
   return text + fmt::format("  remedy: {}\n", indented(first.remedy));
 }
 

@@ -34,7 +34,8 @@ using Findings = std::vector<Finding>;
 /// "error", "refused", "warning" or "slow".
 std::string to_string(Finding::Kind kind);
 
-/// Findings that say the same of several nodes are told once, with a list of the nodes.
+/// Findings that say the same of several nodes are told once, with a list of the nodes. The
+/// list is cut short unless they are failures.
 std::string as_text(const Findings& findings);
 
 }  // namespace conrod::tools
