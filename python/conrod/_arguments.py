@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
 import os
 from collections.abc import Iterable, Mapping
@@ -74,6 +75,22 @@ def _shape(name: str, sizes: object) -> list[int]:
 
 def threads(value: object) -> int | None:
     return None if value is None else integer("threads", value, 31)
+
+
+def tolerance(value: object) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        refuse("tolerance", "a number, such as 0.01", value)
+    return float(value)
+
+
+def pins(value: object) -> list[tuple[str, str]]:
+    if value is None:
+        return []
+    if not isinstance(value, Mapping):
+        refuse("pins", 'a dict of precisions by node name, such as {"/head/*": "fp32"}', value)
+    return [(text("a pin's name", key), text(f"the pin {key!r}", value[key])) for key in value]
 
 
 def stream(value: object) -> int:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
-from conrod import _arguments, _native, _preprocess
+from conrod import _arguments, _native, _preprocess, _samples, _verify
 from conrod._call import Call, Port
 
 Path = str | os.PathLike[str]
@@ -60,6 +60,11 @@ class Engine:
         """What it computes in, which is wider than was asked for if the device lacks that."""
         return self._engine.precision()
 
+    @property
+    def pins(self) -> dict[str, str]:
+        """The pins that it was given and those that its build chose, as `build` takes them."""
+        return dict(self._engine.pins())
+
     def run(
         self,
         inputs: Mapping[str, Any],
@@ -83,6 +88,30 @@ class Engine:
         finally:
             _native.release_dropped()
 
+    def verify(
+        self,
+        samples: _samples.Samples | None = None,
+        *,
+        tolerance: float | None = None,
+        expect: Mapping[str, Any] | None = None,
+        against: Path | bytes | _ModelProto | None = None,
+        nodes: bool = False,
+    ) -> _verify.Verification:
+        """Compares the engine with its model as written, and finds where it first goes wrong.
+
+        A difference is a result, not an error: look at `ok`.
+
+        Args:
+            samples: Inputs as `run` takes them, an iterable of those, or the path of a folder or an
+                .npz. By default they are made up.
+            tolerance: The relative error to allow. By default, the one that the engine was built
+                to, or else what suits its precision.
+            expect: Outputs by name for a single sample, to compare with in the model's place.
+            against: Another ONNX model, to compare with in this one's place.
+            nodes: Also measure the error after every node.
+        """
+        return _verify.verify(self._engine, samples, tolerance, expect, against, nodes)
+
     def save(self, path: Path) -> None:
         """Writes an engine file, which loads on any device. It appears whole or not at all."""
         self._engine.save(_arguments.path(path))
@@ -98,33 +127,48 @@ class Engine:
 def build(
     model: Path | bytes | _ModelProto,
     device: str = "auto",
-    precision: str = "fp32",
+    precision: str | None = None,
     shapes: Shapes | Sequence[Shapes] | None = None,
     threads: int | None = None,
     *,
     preprocess: _preprocess.Preprocess | None = None,
+    pins: Mapping[str, str] | None = None,
+    samples: _samples.Samples | None = None,
+    tolerance: float | None = None,
+    calibration: str | None = None,
+    _ranges: Mapping[str, tuple[float, float]] | None = None,
 ) -> Engine:
     """Tunes an ONNX model, given as a path, as bytes or as an `onnx.ModelProto`.
 
     Args:
         device: "auto", "cpu", "cuda", or a GPU by number such as "cuda:1".
-        precision: "fp32", "tf32", "fp16", "bf16", "int8" or "best". Inputs and outputs keep the
-            model's types.
+        precision: "fp32", "tf32", "fp16", "bf16", "int8" or "best". By default "fp32", or with a
+            tolerance "best". Inputs and outputs keep the model's types.
         shapes: What to tune for: shapes by input name, or a list of such dicts. The engine still
             runs any shape that the model allows.
         threads: CPU threads; by default, the cores that this process may use.
         preprocess: Work on pictures to put in front of the model, as `--preprocess` takes it.
+        pins: Nodes to keep wider, as in `{"/head/*": "fp32"}`. The last match holds.
+        samples: Real inputs, to calibrate int8 and to measure errors on: the path of a folder or an
+            .npz, a dict of arrays that hold many, or an iterable of inputs as `run` takes them.
+        tolerance: The relative error to stay within on the samples, by keeping few nodes in fp32.
+        calibration: How int8 finds its ranges: "percentile" (the default), "minmax" or "entropy".
     """
     source, is_path = _arguments.model(model)
     return Engine(
         _native.build(
             source,
             is_path,
-            _arguments.text("precision", precision),
+            None if precision is None else _arguments.text("precision", precision),
             _arguments.shapes(shapes),
             _arguments.text("device", device),
             _arguments.threads(threads),
             _preprocess.settings(preprocess),
+            _arguments.pins(pins),
+            _samples.source(samples, dict_is_stack=True),
+            _arguments.tolerance(tolerance),
+            None if calibration is None else _arguments.text("calibration", calibration),
+            dict(_ranges or {}),
         )
     )
 

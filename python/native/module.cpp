@@ -2,6 +2,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
@@ -10,12 +11,15 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/report.h"
 #include "base/version.h"
 #include "cuda/backend.h"
 #include "dlpack.h"
 #include "engine/engine.h"
 #include "onnx/reader.h"
 #include "part.h"
+#include "samples.h"
+#include "tools/precision/guided.h"
 #include "tools/preprocess/preprocess.h"
 
 namespace conrod::python {
@@ -94,16 +98,45 @@ void define_tensor(nb::module_& module) {
   module.def("from_exchange", from_exchange);
 }
 
-Engine build(const nb::bytes& source, bool is_path, const std::string& precision,
+using Pins = std::vector<std::pair<std::string, std::string>>;
+using Ranges = std::map<std::string, std::pair<float, float>>;
+
+Engine build(const nb::bytes& source, bool is_path, const std::optional<std::string>& precision,
              const std::vector<engine::Shapes>& shapes, const std::string& device,
-             std::optional<int> threads, const std::vector<std::string>& preprocess) {
-  const engine::Choices choices = {precision, shapes};
+             std::optional<int> threads, const std::vector<std::string>& preprocess,
+             const Pins& pins, nb::handle samples, std::optional<double> tolerance,
+             const std::optional<std::string>& calibration, const Ranges& ranges) {
+  engine::Choices choices = {precision.value_or(tools::default_precision(tolerance.has_value())),
+                             shapes};
+  for (const auto& [pattern, pinned] : pins) choices.pins.push_back({pattern, pinned});
+  for (const auto& [name, range] : ranges) choices.ranges[name] = {range.first, range.second};
+  tools::Guidance guidance = {.tolerance = tolerance};
+  if (calibration) guidance.calibration = tools::calibration_named(*calibration);
   const engine::Placement placement = {device, threads};
   const std::string_view content = view_of(source);
-  return result_without_gil([&] {
-    onnx::Model model = tools::with_preprocessing(model_from(content, is_path), preprocess);
-    return Engine(engine::import_model(std::move(model)), choices, placement);
+  engine::Imported imported = result_without_gil([&] {
+    return engine::import_model(
+        tools::with_preprocessing(model_from(content, is_path), preprocess));
   });
+  guidance.samples = samples_from(samples, imported.signature, shapes);
+  return result_without_gil([&] {
+    Engine engine = tools::build_engine(std::move(imported), choices, placement, guidance);
+    if (const std::string account = tools::account_of(engine); !account.empty()) note(account);
+    return engine;
+  });
+}
+
+Pins pins_of(const Engine& engine) {
+  Pins pins;
+  for (const engine::Pin& pin : engine.choices().pins)
+    pins.emplace_back(pin.pattern, pin.precision);
+  return pins;
+}
+
+Ranges ranges_of(const Engine& engine) {
+  Ranges ranges;
+  for (const auto& [name, range] : engine.choices().ranges) ranges[name] = {range.low, range.high};
+  return ranges;
 }
 
 Engine load(const nb::bytes& path, const std::string& device, std::optional<int> threads) {
@@ -136,15 +169,18 @@ void define_engine(nb::module_& module) {
       .def("inputs", [](const Engine& self) { return self.signature().inputs(); })
       .def("outputs", [](const Engine& self) { return self.signature().outputs(); })
       .def("device", [](const Engine& self) { return to_string(self.backend().device()); })
-      .def("precision", [](const Engine& self) { return to_string(self.backend().precision()); })
+      .def("precision", &Engine::precision)
+      .def("pins", pins_of)
+      .def("ranges", ranges_of)
       .def("check_input_name",
            [](const Engine& self, const std::string& name) { self.signature().input_index(name); })
       .def("check_output_name",
            [](const Engine& self, const std::string& name) { self.signature().output_index(name); })
       .def("run", run, "inputs"_a, "stream"_a.none(), "on_device"_a, "into"_a)
       .def("save", save);
-  module.def("build", build, "source"_a, "is_path"_a, "precision"_a, "shapes"_a, "device"_a,
-             "threads"_a.none(), "preprocess"_a);
+  module.def("build", build, "source"_a, "is_path"_a, "precision"_a.none(), "shapes"_a, "device"_a,
+             "threads"_a.none(), "preprocess"_a, "pins"_a, "samples"_a.none(), "tolerance"_a.none(),
+             "calibration"_a.none(), "ranges"_a);
   module.def("load", load, "path"_a, "device"_a, "threads"_a.none());
 }
 

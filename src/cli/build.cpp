@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "console.h"
 #include "subject.h"
+#include "tools/precision/guided.h"
 
 namespace conrod::cli {
 namespace {
@@ -32,7 +33,9 @@ class Build : public Command {
     engine.save(output);
     const plan::Backend& backend = engine.backend();
     print(fmt::format("{}: built in {:.1f} s, for {} on {} ({})\n", printable(output),
-                      now() - start, backend.precision(), backend.device(), backend.description()));
+                      now() - start, engine.precision(), backend.device(), backend.description()));
+    if (const std::string account = tools::account_of(engine); !account.empty())
+      print(account + "\n");
     return kDone;
   }
 

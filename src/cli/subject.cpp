@@ -8,8 +8,11 @@
 #include "base/text.h"
 #include "engine/backends.h"
 #include "engine/engine_file.h"
+#include "engine/pins.h"
 #include "engine/plugin.h"
+#include "tools/precision/guided.h"
 #include "tools/preprocess/preprocess.h"
+#include "tools/verify/verify.h"
 
 namespace conrod::cli {
 namespace {
@@ -44,6 +47,14 @@ std::vector<engine::Shapes> parse_shapes(const std::vector<std::string>& argumen
   return sets;
 }
 
+/// A name may hold '=', so only a precision after the last one counts.
+engine::Pin parse_pin(const std::string& argument) {
+  const size_t sign = argument.rfind('=');
+  const std::string precision = sign == std::string::npos ? "" : argument.substr(sign + 1);
+  if (!plan::precision_named(precision) && precision != "int8") return {argument};
+  return {argument.substr(0, sign), precision};
+}
+
 }  // namespace
 
 void Subject::declare(Options& options, const std::string& kinds) {
@@ -51,6 +62,13 @@ void Subject::declare(Options& options, const std::string& kinds) {
   options.value("--device", "D", &placement_.device, "auto (the default), cpu, cuda or cuda:N");
   options.value("--precision", "P", &precision_,
                 "fp32 (the default), tf32, fp16, bf16, int8 or best");
+  options.value("--pin", "NODE[=P]", &pin_arguments_,
+                "Nodes to keep in fp32, by name; * and ? are wild");
+  options.value("--samples", "DIR|FILE.npz", &samples_,
+                "Real inputs, to calibrate int8 and to measure errors on");
+  options.value("--tolerance", "T", &tolerance_, "The relative error to stay within, such as 0.01");
+  options.value("--calibration", "METHOD", &calibration_,
+                "For int8: percentile (the default), minmax or entropy");
   options.value("--shape", "NAME=4x3x224x224", &shape_arguments_,
                 "A shape to tune for; other shapes still run");
   options.value("--threads", "N", &placement_.threads, "CPU threads; by default, every core");
@@ -65,6 +83,21 @@ void Subject::finish() {
   engine::parse_device(placement_.device);
   if (precision_) engine::check_precision(*precision_);
   if (placement_.threads) engine::check_threads(*placement_.threads);
+  if (tolerance_) tools::check_tolerance(*tolerance_);
+  if (calibration_) tools::calibration_named(*calibration_);
+  for (const std::string& argument : pin_arguments_) {
+    pins_.push_back(parse_pin(argument));
+    engine::check_pin(pins_.back(), precision());
+  }
+}
+
+std::string Subject::precision() const {
+  return precision_.value_or(tools::default_precision(steers_ && tolerance_));
+}
+
+tools::SampleSet Subject::samples(const engine::Signature& signature,
+                                  const std::vector<engine::Shapes>& tuned) const {
+  return samples_ ? tools::SampleSet::read(signature, *samples_, tuned) : tools::SampleSet();
 }
 
 void Subject::load_plugins() const {
@@ -82,16 +115,27 @@ onnx::Model Subject::read() const {
 engine::Imported Subject::import() const { return engine::import_model(read()); }
 
 engine::Engine Subject::tune(engine::Imported imported, std::vector<engine::Shapes> shapes) const {
-  engine::Choices choices = {.shapes = std::move(shapes)};
-  choices.precision = precision_.value_or(choices.precision);
-  return {std::move(imported), std::move(choices), placement_};
+  engine::Choices choices = {precision(), std::move(shapes), pins_};
+  tools::Guidance guidance;
+  if (steers_ || choices.precision == "int8" || choices.precision == "best")
+    guidance.samples = samples(imported.signature, choices.shapes);
+  if (steers_ || (choices.precision == "best" && samples_)) guidance.tolerance = tolerance_;
+  if (calibration_) guidance.calibration = tools::calibration_named(*calibration_);
+  return tools::build_engine(std::move(imported), std::move(choices), placement_, guidance);
 }
 
 engine::Engine Subject::load() const {
-  CONROD_CHECK(preprocess_.empty(),
-               "{} is built already, so --preprocess cannot change it\n"
-               "  leave it out, or give the ONNX model",
-               in_quotes(file_));
+  const auto refuse = [&](bool given, std::string_view option) {
+    CONROD_CHECK(
+        !given,
+        "{} is built already, so {} cannot change it\n  leave it out, or give the ONNX model",
+        in_quotes(file_), option);
+  };
+  refuse(!preprocess_.empty(), "--preprocess");
+  refuse(!pins_.empty(), "--pin");
+  refuse(calibration_.has_value(), "--calibration");
+  refuse(steers_ && samples_, "--samples");
+  refuse(steers_ && tolerance_, "--tolerance");
   load_plugins();
   engine::Engine engine = engine::Engine::load(file_, placement_);
   const std::string& built = engine.choices().precision;
@@ -105,6 +149,9 @@ engine::Engine Subject::load() const {
 void Subject::check_spared(const std::string& output) const {
   CONROD_CHECK(!is_same_file(file_, output),
                "the output would overwrite {}\n  name another file with -o", in_quotes(file_));
+  CONROD_CHECK(!samples_ || !is_same_file(*samples_, output),
+               "the output would overwrite the samples in {}\n  name another file with -o",
+               in_quotes(output));
 }
 
 }  // namespace conrod::cli

@@ -6,6 +6,7 @@
 
 #include "command.h"
 #include "engine/engine.h"
+#include "tools/sample_set.h"
 
 namespace conrod::cli {
 
@@ -15,10 +16,20 @@ class Subject {
   /// `kinds` names the file in the help, as in "MODEL|ENGINE".
   void declare(Options& options, const std::string& kinds);
 
+  /// For a command that measures the engine as it is: `--samples` and `--tolerance` are then its
+  /// own, and steer the build only as far as int8 and best need them.
+  void leave_samples_to_command() { steers_ = false; }
+
   const std::string& file() const { return file_; }
   bool is_engine() const;
   const engine::Placement& placement() const { return placement_; }
   const std::vector<engine::Shapes>& shapes() const { return shapes_; }
+
+  std::optional<double> tolerance() const { return tolerance_; }
+  bool has_samples() const { return samples_.has_value(); }
+  /// Empty without `--samples`.
+  tools::SampleSet samples(const engine::Signature& signature,
+                           const std::vector<engine::Shapes>& tuned) const;
 
   /// The model, with any preprocessing that was asked for.
   onnx::Model read() const;
@@ -32,6 +43,7 @@ class Subject {
  private:
   void finish();
   void load_plugins() const;
+  std::string precision() const;
 
   std::string file_;
   engine::Placement placement_;
@@ -40,6 +52,12 @@ class Subject {
   std::vector<std::string> plugins_;
   std::vector<std::string> shape_arguments_;
   std::vector<engine::Shapes> shapes_;
+  std::vector<std::string> pin_arguments_;
+  std::vector<engine::Pin> pins_;
+  std::optional<std::string> samples_;
+  std::optional<double> tolerance_;
+  std::optional<std::string> calibration_;
+  bool steers_ = true;
 };
 
 }  // namespace conrod::cli

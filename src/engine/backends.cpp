@@ -1,6 +1,5 @@
 #include "engine/backends.h"
 
-#include <algorithm>
 #include <charconv>
 
 #include "base/error.h"
@@ -11,27 +10,6 @@
 
 namespace conrod::engine {
 namespace {
-
-bool quantises(const std::vector<onnx::Node>& nodes) {
-  for (const onnx::Node& node : nodes) {
-    const std::string& type = node.op_type;
-    if (type.ends_with("uantizeLinear") || type.starts_with("QLinear") ||
-        type.ends_with("Integer")) {
-      return true;
-    }
-    for (const auto& [name, attribute] : node.attributes) {
-      const auto* body = std::get_if<std::shared_ptr<const onnx::Graph>>(&attribute.value);
-      if (body != nullptr && quantises((*body)->nodes)) return true;
-    }
-  }
-  return false;
-}
-
-bool is_quantised(const onnx::Model& model) {
-  return quantises(model.graph.nodes) ||
-         std::ranges::any_of(model.functions,
-                             [](const onnx::Function& body) { return quantises(body.nodes); });
-}
 
 Device choose_device(const std::string& name) {
   if (const std::optional<Device> device = parse_device(name)) return *device;
@@ -76,31 +54,24 @@ std::optional<Device> parse_device(const std::string& name) {
        in_quotes(name));
 }
 
-std::shared_ptr<plan::Backend> choose_backend(const onnx::Model& model,
-                                              const std::string& precision,
-                                              const Placement& placement, Cache::Entries answers) {
+std::shared_ptr<plan::Backend> make_backend(const std::string& precision,
+                                            const Placement& placement,
+                                            std::shared_ptr<Cache> cache) {
   check_precision(precision);
   if (placement.threads) check_threads(*placement.threads);
-  CONROD_CHECK(precision != "int8" || is_quantised(model),
-               "int8 needs value ranges, and the model has no QuantizeLinear or DequantizeLinear "
-               "nodes to give them\n  quantise the model first, or choose fp16");
+  const Device device = placement.stand_in ? Device() : choose_device(placement.device);
+  const plan::BackendOptions options = {.precision = choose_precision(precision, device),
+                                        .threads = placement.threads,
+                                        .cache = std::move(cache)};
+  if (placement.stand_in) return placement.stand_in(options);
+  return device.is_cpu() ? cpu::make_backend(options) : cuda::make_backend(device.index, options);
+}
 
-  const Device device = choose_device(placement.device);
-  const plan::BackendOptions options = {
-      .precision = choose_precision(precision, device),
-      .threads = placement.threads,
-      .cache = std::make_shared<Cache>(Cache::default_folder(), std::move(answers))};
-  std::shared_ptr<plan::Backend> backend =
-      device.is_cpu() ? cpu::make_backend(options) : cuda::make_backend(device.index, options);
-
-  const std::string actual = to_string(backend->precision());
-  if (precision == "int8") {
-    note(fmt::format("the model is quantised as written, and the work between runs in {}", actual));
-  } else if (precision != "best" && precision != actual) {
-    note(fmt::format("{} is not available on {}, so the engine runs in {}", precision,
-                     to_string(device), actual));
-  }
-  return backend;
+void note_if_wider(const std::string& precision, const plan::Backend& backend) {
+  const std::string actual = to_string(backend.precision());
+  if (!plan::precision_named(precision) || precision == actual) return;
+  note(fmt::format("{} is not available on {}, so the engine runs in {}", precision,
+                   backend.device(), actual));
 }
 
 }  // namespace conrod::engine

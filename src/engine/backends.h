@@ -6,7 +6,6 @@
 #include <string>
 
 #include "engine/options.h"
-#include "onnx/model.h"
 #include "plan/backend.h"
 
 namespace conrod::engine {
@@ -17,9 +16,10 @@ void check_threads(int64_t threads);
 /// Nothing for "auto".
 std::optional<Device> parse_device(const std::string& name);
 
-/// Notes it if the backend is not all that was asked for.
-std::shared_ptr<plan::Backend> choose_backend(const onnx::Model& model,
-                                              const std::string& precision,
-                                              const Placement& placement, Cache::Entries answers);
+/// It computes wider than `precision` if the device lacks that.
+std::shared_ptr<plan::Backend> make_backend(const std::string& precision,
+                                            const Placement& placement,
+                                            std::shared_ptr<Cache> cache);
+void note_if_wider(const std::string& precision, const plan::Backend& backend);
 
 }  // namespace conrod::engine

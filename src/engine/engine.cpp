@@ -9,6 +9,8 @@
 #include "base/version.h"
 #include "engine/backends.h"
 #include "engine/engine_file.h"
+#include "engine/pins.h"
+#include "engine/quantise.h"
 #include "onnx/reader.h"
 #include "passes/optimise.h"
 
@@ -38,13 +40,19 @@ Tuning choose_tuning(const Signature& signature, const std::vector<Shapes>& want
   return tuning;
 }
 
-std::unique_ptr<plan::Executable> make_executable(const std::shared_ptr<plan::Backend>& backend,
-                                                  ir::Graph graph, std::vector<ir::Binding> tuned) {
-  const auto prepare = [backend](ir::Graph& fresh) {
-    passes::optimise(fresh);
-    passes::decompose(fresh, [&](const ir::Node& node) { return backend->runs(node); });
-  };
-  return std::make_unique<plan::Executable>(backend, std::move(graph), std::move(tuned), prepare);
+plan::Pins make_pins(const onnx::Model& model, const Choices& choices, const plan::Backend& backend,
+                     Placement placement, const std::shared_ptr<Cache>& cache) {
+  std::map<std::string, std::string> nodes = pinned_nodes(model, choices);
+  std::erase_if(nodes, [](const auto& node) { return node.second != "fp32"; });
+  if (nodes.empty() || backend.precision() == plan::Precision::Fp32) return {};
+  placement.device = to_string(backend.device());
+  return {[nodes](const ir::Source& source) { return nodes.contains(label_of(source)); },
+          make_backend("fp32", placement, cache)};
+}
+
+ir::Graph live_graph(lower::Analysis analysis) {
+  analysis.lowered.graph.remove_dead_nodes();
+  return std::move(analysis.lowered.graph);
 }
 
 std::span<const Tensor> tensors_of(const Datum& datum) {
@@ -67,23 +75,56 @@ Engine::Engine(Imported imported, Choices choices, const Placement& placement,
       choices_(std::move(choices)),
       signature_(std::move(imported.signature)) {
   const Tuning tuning = choose_tuning(signature_, choices_.shapes);
-  const auto backend =
-      choose_backend(*imported.model, choices_.precision, placement, std::move(answers));
+  CONROD_CHECK(choices_.settled() != "int8" || is_calibrated() || is_quantised(*imported.model),
+               "int8 needs value ranges, and the model has no QuantizeLinear or DequantizeLinear "
+               "nodes to give them\n  give samples to calibrate on, or choose fp16");
+  const auto cache = std::make_shared<Cache>(Cache::default_folder(), std::move(answers));
+  const auto backend = make_backend(choices_.settled(), placement, cache);
+  note_if_wider(choices_.settled(), *backend);
+  const plan::Pins pins = make_pins(*imported.model, choices_, *backend, placement, cache);
+  prepare_ = [backend, pins](ir::Graph& fresh) {
+    passes::optimise(fresh);
+    passes::decompose(fresh, [&](const ir::Node& node) {
+      return (pins.hold(node) ? pins.wide : backend)->runs(node);
+    });
+  };
+  if (is_calibrated())
+    imported.graph = live_graph(quantise(lower::analyse(imported.model), choices_));
   imported.model.reset();
+
+  const auto plan = [&](ir::Graph graph, std::vector<ir::Binding> tuned) {
+    executable_ = std::make_unique<plan::Executable>(backend, std::move(graph), std::move(tuned),
+                                                     prepare_, pins);
+  };
   std::vector<ir::Binding> all = tuning.asked;
   all.insert(all.end(), tuning.guessed.begin(), tuning.guessed.end());
   try {
-    executable_ = make_executable(backend, std::move(imported.graph), all);
+    plan(std::move(imported.graph), all);
   } catch (const Error& error) {
     if (tuning.guessed.empty()) throw;
     trace(fmt::format("planning again without guessed shapes: {}", error.what()));
-    executable_ = make_executable(backend, import_model(model()).graph, tuning.asked);
+    plan(live_graph(analyse()), tuning.asked);
   }
   release_pages(files_.model);
   for (const auto& [location, weights] : files_.weights) release_pages(weights);
 }
 
 onnx::Model Engine::model() const { return onnx::parse_model(files_, "the engine's model"); }
+
+lower::Analysis Engine::analyse() const {
+  lower::Analysis written = lower::analyse(std::make_shared<onnx::Model>(model()));
+  return is_calibrated() ? quantise(written, choices_) : std::move(written);
+}
+
+void Engine::rewrite(ir::Graph& graph) const { prepare_(graph); }
+
+std::string Engine::precision() const {
+  return choices_.settled() == "int8" ? "int8" : to_string(backend().precision());
+}
+
+bool Engine::is_calibrated() const {
+  return choices_.settled() == "int8" && !choices_.ranges.empty();
+}
 
 Engine Engine::load(const std::string& path, const Placement& placement) {
   EngineFile file = read_engine_file(path);

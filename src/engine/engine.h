@@ -8,6 +8,10 @@
 #include "engine/options.h"
 #include "plan/executable.h"
 
+namespace conrod::lower {
+struct Analysis;
+}  // namespace conrod::lower
+
 namespace conrod::engine {
 
 /// A model that is tuned for a device and ready to run. It depends on no file, and any number of
@@ -27,8 +31,16 @@ class Engine {
 
   const Signature& signature() const { return signature_; }
   const Choices& choices() const { return choices_; }
+  /// What it computes in: "int8" if that was asked for, or else the backend's precision.
+  std::string precision() const;
+  /// Whether it has int8 layers that the model as written has not.
+  bool is_calibrated() const;
   /// Parsed anew, since a parsed model holds copies of many of its weights.
   onnx::Model model() const;
+  /// The model lowered anew as the engine runs it, so with the layers that it quantises.
+  lower::Analysis analyse() const;
+  /// Rewrites a lowered graph as the engine does before it plans.
+  void rewrite(ir::Graph& graph) const;
   const plan::Executable& executable() const { return *executable_; }
   const plan::Backend& backend() const { return executable_->backend(); }
 
@@ -39,6 +51,7 @@ class Engine {
   onnx::Files files_;
   Choices choices_;
   Signature signature_;
+  plan::Executable::Prepare prepare_;
   std::unique_ptr<const plan::Executable> executable_;
 };
 

@@ -41,18 +41,49 @@ std::string model_name(const onnx::Files& files) {
   return name;
 }
 
+void write_accuracy(const Choices& choices, Json& manifest) {
+  for (const Pin& pin : choices.pins) {
+    Json entry = {{"pattern", pin.pattern}, {"precision", pin.precision}};
+    if (!pin.reason.empty()) entry["reason"] = pin.reason;
+    manifest["pins"].push_back(std::move(entry));
+  }
+  for (const auto& [name, range] : choices.ranges)
+    manifest["ranges"][name] = {range.low, range.high};
+  if (const std::optional<Measured>& measured = choices.measured) {
+    manifest["measured"] = {{"precision", measured->precision},
+                            {"tolerance", measured->tolerance},
+                            {"error", measured->error}};
+  }
+}
+
+void read_accuracy(const Json& manifest, Choices& choices) {
+  for (const Json& pin : manifest.value("pins", Json::array())) {
+    choices.pins.push_back({pin.at("pattern"), pin.at("precision"), pin.value("reason", "")});
+  }
+  const Json ranges = manifest.value("ranges", Json::object());
+  for (const auto& [name, range] : ranges.items())
+    choices.ranges[name] = {range.at(0), range.at(1)};
+  if (const auto measured = manifest.find("measured"); measured != manifest.end()) {
+    choices.measured = {measured->at("precision"), measured->at("tolerance"),
+                        measured->at("error")};
+  }
+}
+
 std::string manifest_of(const EngineFile& file) {
   Json manifest;
   manifest["format"] = kFormat;
   manifest["model"] = model_name(file.model);
   manifest["precision"] = file.choices.precision;
   manifest["shapes"] = file.choices.shapes;
+  write_accuracy(file.choices, manifest);
   manifest["tuned_by"] = file.tuned_by;
   manifest["tuned_on"] = file.tuned_on;
   try {
     return manifest.dump(2) + "\n";
   } catch (const Json::exception&) {
-    fail("cannot save shapes for an input whose name is not UTF-8\n  rename the input");
+    fail(
+        "cannot save shapes, pins or ranges for a name that is not UTF-8\n  rename the input, node "
+        "or tensor");
   }
 }
 
@@ -69,6 +100,7 @@ std::string read_manifest(const std::string& path, std::string_view text, Engine
     manifest.at("tuned_on").get_to(file.tuned_on);
     manifest.at("precision").get_to(file.choices.precision);
     manifest.at("shapes").get_to(file.choices.shapes);
+    read_accuracy(manifest, file.choices);
     return manifest.at("model").get<std::string>();
   } catch (const Json::exception& error) {
     fail_as_damaged(path, fmt::format("its manifest cannot be read ({})", error.what()));

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/report.h"
 #include "engine/engine_file.h"
-#include "lower/lower.h"
+#include "lower/analysis.h"
 #include "onnx/reader.h"
 
 namespace conrod::engine {
@@ -14,6 +14,13 @@ Imported import_model(onnx::Model model) {
   check_interrupt();
   Signature signature(*shared, lowered);
   return {shared, std::move(signature), std::move(lowered.graph)};
+}
+
+Imported import_again(std::shared_ptr<const onnx::Model> model) {
+  lower::Lowered lowered = lower::analyse(model).lowered;
+  lowered.graph.remove_dead_nodes();
+  Signature signature(*model, lowered);
+  return {std::move(model), std::move(signature), std::move(lowered.graph)};
 }
 
 onnx::Model read_model(const std::string& path) {

@@ -19,6 +19,9 @@ struct Imported {
 /// Fails, listing every node that cannot be had, unless the model imports whole.
 Imported import_model(onnx::Model model);
 
+/// The same for a model that was imported before, so without its notes.
+Imported import_again(std::shared_ptr<const onnx::Model> model);
+
 /// `onnx::read_model`, which also knows an engine file for what it is.
 onnx::Model read_model(const std::string& path);
 

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 version: str
@@ -24,11 +24,16 @@ class Port:
     dtype: str | None
     is_sequence: bool
 
+# A path, or a function of the inputs that gives samples and says if they are one stack to split.
+_Samples: TypeAlias = bytes | Callable[[list[Port]], tuple[list[list[_Datum]], bool]] | None
+
 class Engine:
     def inputs(self) -> list[Port]: ...
     def outputs(self) -> list[Port]: ...
     def device(self) -> str: ...
     def precision(self) -> str: ...
+    def pins(self) -> list[tuple[str, str]]: ...
+    def ranges(self) -> dict[str, tuple[float, float]]: ...
     def check_input_name(self, name: str, /) -> None: ...
     def check_output_name(self, name: str, /) -> None: ...
     def run(
@@ -43,11 +48,16 @@ class Engine:
 def build(
     source: bytes,
     is_path: bool,
-    precision: str,
+    precision: str | None,
     shapes: list[dict[str, list[int]]],
     device: str,
     threads: int | None,
     preprocess: list[str],
+    pins: list[tuple[str, str]],
+    samples: _Samples,
+    tolerance: float | None,
+    calibration: str | None,
+    ranges: dict[str, tuple[float, float]],
 ) -> Engine: ...
 def load(path: bytes, device: str, threads: int | None) -> Engine: ...
 def from_array(array: object, dtype: str, /) -> Tensor: ...

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "tools/precision/histogram.h"
+#include "tools/sample_set.h"
+#include "tools/verify/as_written.h"
+
+namespace conrod::tools {
+
+struct Calibrated {
+  /// For the input of each layer that can be quantised.
+  engine::Ranges ranges;
+  /// The relative error that each range gives its tensor.
+  std::map<std::string, double> noise;
+};
+
+/// Runs the model as written, so the ranges are the same on every device.
+Calibrated calibrate(const AsWritten& model, const SampleSet& samples, Calibration method);
+
+}  // namespace conrod::tools

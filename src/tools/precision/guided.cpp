@@ -1,0 +1,181 @@
+#include "tools/precision/guided.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/report.h"
+#include "engine/backends.h"
+#include "engine/pins.h"
+#include "engine/quantise.h"
+#include "tools/precision/calibrate.h"
+#include "tools/precision/search.h"
+#include "tools/verify/verify.h"
+
+namespace conrod::tools {
+namespace {
+
+using engine::Choices;
+using engine::Engine;
+
+class GuidedBuild {
+ public:
+  GuidedBuild(std::shared_ptr<const onnx::Model> model, Choices choices,
+              engine::Placement placement, const Guidance& guidance)
+      : model_(lower::analyse(std::move(model))),
+        choices_(std::move(choices)),
+        placement_(std::move(placement)),
+        guidance_(guidance) {
+    // Slips show before any slow work, and the device is chosen once.
+    engine::pinned_nodes(model_.model(), choices_);
+    const auto backend = backend_for(choices_.precision);
+    engine::note_if_wider(choices_.precision, *backend);
+    placement_.device = to_string(backend->device());
+  }
+
+  Engine run() && {
+    const bool best = choices_.precision == "best";
+    if (best || choices_.precision == "int8") calibrate_once();
+    if (choices_.precision == "int8" && !has_int8()) {
+      note("no layer of the model gains from int8, so the engine runs in fp32");
+      choices_ = {.shapes = choices_.shapes};
+    }
+    if (choices_.precision == "int8" && !guidance_.tolerance)
+      return {engine::import_again(model_.analysis().model), choices_, placement_};
+
+    const double usual =
+        usual_tolerance(best ? "fp16" : choices_.precision, model_.model(), model_.graph());
+    Trials trials(model_, guidance_.samples, placement_, guidance_.tolerance.value_or(usual));
+    if (best) return fastest(trials);
+    if (const auto found = within(trials, choices_.precision)) return trials.build(*found);
+    Engine wide = in_fp32(trials);
+    if (is_offered(choices_.precision)) {
+      note(fmt::format("no engine in {} is within {}, so this one runs in fp32", choices_.precision,
+                       trials.tolerance()));
+    }
+    return wide;
+  }
+
+ private:
+  std::shared_ptr<plan::Backend> backend_for(const std::string& precision) const {
+    return engine::make_backend(precision, placement_, std::make_shared<Cache>());
+  }
+
+  bool has_int8() const {
+    return !choices_.ranges.empty() ||
+           (choices_.precision == "int8" && engine::is_quantised(model_.model()));
+  }
+
+  /// Whether it would give another engine than fp32 does.
+  bool is_offered(const std::string& precision) const {
+    if (precision == "int8") return has_int8();
+    return backend_for(precision)->precision() != plan::Precision::Fp32;
+  }
+
+  /// A model that came quantised has made its own choices.
+  void calibrate_once() {
+    if (engine::is_quantised(model_.model())) return;
+    Calibrated calibrated = calibrate(model_, guidance_.samples, guidance_.calibration);
+    choices_.ranges.merge(calibrated.ranges);
+    noise_ = std::move(calibrated.noise);
+  }
+
+  Choices settled_on(const std::string& precision, const Trials& trials) const {
+    Choices choices = choices_;
+    choices.measured = {precision, trials.tolerance()};
+    if (precision != "int8") choices.ranges.clear();
+    return choices;
+  }
+
+  std::vector<engine::Pin> noisiest_layers() const {
+    const std::vector<onnx::Node>& nodes = model_.model().graph.nodes;
+    const auto noise_of = [&](int layer) {
+      const auto found = noise_.find(nodes[layer].inputs[0]);
+      return found != noise_.end() ? found->second : 0;
+    };
+    std::vector<int> layers = engine::quantised_layers(model_.analysis(), choices_);
+    std::ranges::stable_sort(layers, std::greater<>(), noise_of);
+    std::vector<engine::Pin> suspects;
+    for (const int layer : layers) {
+      suspects.push_back(
+          {engine::label_of(engine::source_of(nodes, layer)), "fp32",
+           fmt::format("lost precision: int8 rounds its input by {:.2g}", noise_of(layer))});
+    }
+    return suspects;
+  }
+
+  std::optional<Choices> within(Trials& trials, const std::string& precision) const {
+    if (!is_offered(precision)) return std::nullopt;
+    const bool int8 = precision == "int8";
+    const std::optional<Choices> found =
+        pin_until_within(trials, settled_on(precision, trials),
+                         int8 ? noisiest_layers() : std::vector<engine::Pin>());
+    const bool all_pinned = found && !found->ranges.empty() &&
+                            engine::quantised_layers(model_.analysis(), *found).empty();
+    return all_pinned ? std::nullopt : found;
+  }
+
+  Engine in_fp32(Trials& trials) const {
+    Choices choices = settled_on("fp32", trials);
+    const double error = trials.error_of(trials.build(choices));
+    CONROD_CHECK(error <= trials.tolerance(),
+                 "even in fp32 the engine is off by {:.2g}, and the tolerance is {}\n"
+                 "  verify the model on these samples to see where, or allow a larger tolerance",
+                 error, trials.tolerance());
+    choices.measured->error = error;
+    return trials.build(std::move(choices));
+  }
+
+  Engine fastest(Trials& trials) const {
+    // A narrower precision must win by more than timings vary.
+    constexpr double kMargin = 0.97;
+    Engine winner = in_fp32(trials);
+    double least = trials.seconds_of(winner);
+    for (const std::string precision : {"fp16", "bf16", "int8"}) {
+      const std::optional<Choices> found = within(trials, precision);
+      if (!found) continue;
+      Engine rival = trials.build(*found);
+      const double seconds = trials.seconds_of(rival);
+      trace(fmt::format("{} takes {:.3g} s, against {:.3g} s", precision, seconds, least));
+      if (seconds >= least * kMargin) continue;
+      winner = std::move(rival);
+      least = seconds;
+    }
+    return winner;
+  }
+
+  const AsWritten model_;
+  Choices choices_;
+  engine::Placement placement_;
+  const Guidance& guidance_;
+  std::map<std::string, double> noise_;
+};
+
+}  // namespace
+
+Engine build_engine(engine::Imported imported, Choices choices, const engine::Placement& placement,
+                    const Guidance& guidance) {
+  if (guidance.tolerance) check_tolerance(*guidance.tolerance);
+  CONROD_CHECK(
+      !guidance.tolerance || !guidance.samples.empty(),
+      "a tolerance needs samples to measure the error on\n  give some like the real inputs");
+  if (guidance.samples.empty()) return {std::move(imported), std::move(choices), placement};
+  imported.graph = ir::Graph();
+  return GuidedBuild(imported.model, std::move(choices), placement, guidance).run();
+}
+
+std::string account_of(const Engine& engine) {
+  const std::optional<engine::Measured>& measured = engine.choices().measured;
+  if (!measured) return "";
+  std::vector<engine::Pin> chosen = engine.choices().pins;
+  std::erase_if(chosen, [](const engine::Pin& pin) { return pin.reason.empty(); });
+  std::string text = fmt::format("in {} the error on the samples is {:.2g}, within {}",
+                                 measured->precision, measured->error, measured->tolerance);
+  if (chosen.empty()) return text;
+  text +=
+      fmt::format(", with {} node{} kept in fp32:", chosen.size(), chosen.size() == 1 ? "" : "s");
+  for (const engine::Pin& pin : chosen)
+    text += fmt::format("\n  {}  {}", in_quotes(pin.pattern), printable(pin.reason));
+  return text;
+}
+
+}  // namespace conrod::tools

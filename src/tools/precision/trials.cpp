@@ -1,0 +1,71 @@
+#include "tools/precision/trials.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/system.h"
+#include "tools/verify/verify.h"
+
+namespace conrod::tools {
+
+Trials::Trials(const AsWritten& model, const SampleSet& samples, engine::Placement placement,
+               double tolerance)
+    : model_(model),
+      samples_(samples),
+      placement_(std::move(placement)),
+      tolerance_(tolerance),
+      ranked_(ranks_results(model.graph())) {
+  samples.for_each("running the model as written", [&](const std::string&, const Data& inputs) {
+    if (expected_.empty()) hard_inputs_ = first_inputs_ = inputs;
+    expected_.push_back(model.run(inputs));
+  });
+}
+
+engine::Engine Trials::build(engine::Choices choices) const {
+  return {engine::import_again(model_.analysis().model), std::move(choices), placement_};
+}
+
+double Trials::error_on(const engine::Engine& engine, const Data& inputs, size_t sample) const {
+  double error = 0;
+  for (const Comparison& output :
+       compare_outputs(engine.run(inputs), expected_.at(sample), ranked_))
+    error = std::max(error, output.error);
+  return error;
+}
+
+double Trials::error_of(const engine::Engine& engine) {
+  double largest = error_on(engine, hard_inputs_, hard_sample_);
+  if (largest > tolerance_) return largest;
+  size_t next = 0;
+  samples_.for_each("measuring the error", [&](const std::string&, const Data& inputs) {
+    const size_t sample = next++;
+    if (largest > tolerance_ || sample == hard_sample_) return;
+    largest = std::max(largest, error_on(engine, inputs, sample));
+    if (largest <= tolerance_) return;
+    hard_inputs_ = inputs;
+    hard_sample_ = sample;
+  });
+  return largest;
+}
+
+double Trials::seconds_of(const engine::Engine& engine) const {
+  // A GPU reaches its speed at the third run.
+  constexpr int kFewestRuns = 4;
+  constexpr int kMostRuns = 100;
+  constexpr double kBudget = 0.5;
+  Data inputs = first_inputs_;
+  for (Datum& input : inputs) {
+    if (auto* tensor = std::get_if<Tensor>(&input))
+      *tensor = engine.executable().to_device(*tensor);
+  }
+  double best = INFINITY;
+  const double deadline = now() + kBudget;
+  for (int run = 0; run < kFewestRuns || (run < kMostRuns && now() < deadline); ++run) {
+    const double start = now();
+    engine.run(inputs, {.outputs_on_device = true});
+    best = std::min(best, now() - start);
+  }
+  return best;
+}
+
+}  // namespace conrod::tools

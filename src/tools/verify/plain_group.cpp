@@ -1,0 +1,93 @@
+#include "tools/verify/plain_group.h"
+
+#include <algorithm>
+
+#include "reference/evaluate.h"
+#include "tools/verify/difference.h"
+
+namespace conrod::tools {
+namespace {
+
+std::vector<void*> addresses_of(const std::vector<Tensor>& tensors) {
+  std::vector<void*> addresses;
+  for (const Tensor& tensor : tensors) addresses.push_back(tensor.data());
+  return addresses;
+}
+
+}  // namespace
+
+PlainGroup::PlainGroup(plan::Group group, const ir::Binding& binding, std::vector<Tensor> inputs,
+                       std::vector<Tensor> outputs)
+    : group_(std::move(group)),
+      binding_(binding),
+      inputs_(std::move(inputs)),
+      outputs_(std::move(outputs)) {
+  for (size_t i = 0; i < inputs_.size(); ++i) group_.inputs[i].dtype = inputs_[i].dtype();
+  for (size_t i = 0; i < outputs_.size(); ++i) group_.outputs[i].dtype = outputs_[i].dtype();
+}
+
+void PlainGroup::evaluate() const {
+  plan::evaluate(group_, binding_, addresses_of(inputs_), addresses_of(outputs_));
+}
+
+void PlainGroup::copy_outputs_of(const PlainGroup& other) const {
+  for (int i = 0; i < std::ssize(outputs_); ++i) {
+    const Tensor values = reference::convert(other.output(i), outputs_[i].dtype());
+    reference::copy_strided(values.dtype(), values.shape(), values.data(),
+                            dense_strides(values.shape()), outputs_[i].data(),
+                            ir::evaluate(group_.outputs[i].strides, binding_));
+  }
+}
+
+double PlainGroup::error_of_outputs() const {
+  PlainGroup again = *this;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    plan::Operand& operand = again.group_.outputs[i];
+    point(operand, again.outputs_[i], {operand.dtype, ir::evaluate(operand.shape, binding_)});
+  }
+  again.evaluate();
+  double error = 0;
+  for (int i = 0; i < std::ssize(outputs_); ++i)
+    error = std::max(error, difference(output(i), again.outputs_[i]).error);
+  return error;
+}
+
+Tensor PlainGroup::anchor_result() const {
+  PlainGroup bare = *this;
+  bare.group_.formula.steps.resize(1);
+  point(bare.group_.outputs[0], bare.outputs_[0],
+        {DType::Float32, ir::evaluate(group_.output().shape, binding_)});
+  bare.evaluate();
+  return bare.outputs_[0];
+}
+
+PlainGroup PlainGroup::with_operands_in(DType narrow) const {
+  constexpr int kMostFactors = 3;  // Attention's bias is a fourth input.
+  PlainGroup rounded = *this;
+  for (int i = 0; i < std::min(group_.anchor_inputs, kMostFactors); ++i)
+    point(rounded.group_.inputs[i], rounded.inputs_[i], reference::convert(input(i), narrow));
+  return rounded;
+}
+
+Tensor PlainGroup::gather(const plan::Operand& operand, const Tensor& memory) const {
+  Shape shape = ir::evaluate(operand.shape, binding_);
+  const Shape strides = ir::evaluate(operand.strides, binding_);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (strides[axis] == 0) shape[axis] = std::min<int64_t>(shape[axis], 1);
+  }
+  Tensor dense(operand.dtype, shape);
+  reference::copy_strided(operand.dtype, shape, memory.data(), strides, dense.data(),
+                          dense_strides(shape));
+  return dense;
+}
+
+void PlainGroup::point(plan::Operand& operand, Tensor& memory, const Tensor& dense) {
+  Shape strides = dense_strides(dense.shape());
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    if (dense.shape()[axis] == 1) strides[axis] = 0;
+  }
+  operand = {dense.dtype(), operand.shape, ir::to_dims(strides)};
+  memory = dense;
+}
+
+}  // namespace conrod::tools
