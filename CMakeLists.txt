@@ -39,6 +39,10 @@ foreach(layer base ir reference onnx lower passes plan cpu cuda engine tools cli
   endif()
 endforeach()
 
+# The engine calls plugins through the public headers.
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include/conrod ${PROJECT_BINARY_DIR}/layers/engine/conrod
+     SYMBOLIC)
+
 if(CONROD_PYTHON)
   add_subdirectory(python)
 endif()

@@ -1,6 +1,4 @@
 // conrod._native.nvidia, which also tells the library where this interpreter keeps its packages.
-#include <nanobind/stl/string.h>
-
 #include "cuda/installed.h"
 #include "part.h"
 
@@ -26,10 +24,12 @@ nb::dict paths() {
   return found;
 }
 
-const Part kNvidia("nvidia", [](nb::module_& module) {
+void define_module(nb::module_& module) {
   cuda::add_package_folders(package_folders());
   module.def("paths", paths);
-});
+}
+
+const Part kNvidia("nvidia", define_module);
 
 }  // namespace
 }  // namespace conrod::python

@@ -8,6 +8,7 @@
 #include "cuda/cublas.h"
 #include "cuda/cudnn.h"
 #include "cuda/queue.h"
+#include "cuda/streams.h"
 #include "cuda/tactics.h"
 #include "cuda/volume.h"
 
@@ -62,10 +63,11 @@ bool overflows_float16(const plan::Operand& operand) {
   return beyond > 0;
 }
 
-class Backend final : public plan::Backend {
+class Backend final : public plan::Backend, public Streams {
  public:
   Backend(const Gpu& gpu, const plan::BackendOptions& options)
       : plan::Backend(options.cache),
+        Streams(gpu),
         toolbox_{gpu,
                  within_reach(options.precision, gpu),
                  {gpu, cache()},

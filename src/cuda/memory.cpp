@@ -97,6 +97,7 @@ Tensor Pool::allocate(DType dtype, const Shape& shape, Stream stream) {
 void Pool::take_back(Block block) {
   const std::lock_guard lock(mutex_);
   if (closed_) return;
+  if (pinned_) return pinned_->push_back(std::move(block.memory));
   spare_bytes_ += block.bytes;
   spare_.emplace(block.bytes, std::move(block));
 }
@@ -111,6 +112,16 @@ void Pool::close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
   spare_.clear();
+  pinned_.reset();
+}
+
+void Pool::pin() {
+  const std::lock_guard lock(mutex_);
+  // Freeing them would wait for the whole card, which a capture forbids.
+  pinned_.emplace();
+  for (auto& [bytes, block] : spare_) pinned_->push_back(std::move(block.memory));
+  spare_.clear();
+  spare_bytes_ = 0;
 }
 
 void Pool::hand_over(const Tensor& tensor, Stream consumer) {

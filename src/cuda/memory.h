@@ -4,7 +4,9 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
+#include <vector>
 
 #include "cuda/gpu.h"
 
@@ -42,6 +44,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   void mark(Owned<Event> event, Stream stream);
   /// From now on, released blocks go back to the driver.
   void close();
+  /// From now on, no block is used again or freed before `close`: a graph holds their addresses.
+  void pin();
 
   /// See `cuda::hand_over`. Does nothing for a tensor that is not from a pool.
   static void hand_over(const Tensor& tensor, Stream consumer);
@@ -62,6 +66,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   std::multimap<int64_t, Block> spare_;
   int64_t spare_bytes_ = 0;
   bool closed_ = false;
+  std::optional<std::vector<std::shared_ptr<void>>> pinned_;
   Owned<Event> done_;
   Stream stream_ = nullptr;
 };

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cuda/generated.h"
+#include "cuda/nvtx.h"
 #include "cuda/recording.h"
 
 namespace conrod::cuda {
@@ -71,7 +72,28 @@ void Queue::start(std::optional<uintptr_t> stream) {
   raise_fault(false);
 }
 
+void Queue::dedicate() {
+  const Current current(gpu());
+  // A captured stream cannot wait for an event from outside its graph.
+  if (!in_flight_.empty()) driver().await_event.status(in_flight_.back().done.get());
+  in_flight_.clear();
+  pool_->pin();
+  dedicated_ = true;
+}
+
+void Queue::expect_no_capture() const {
+  CONROD_CHECK(!dedicated_,
+               "the stream is being captured, but this run needs the host\n"
+               "  keep every input and output on the GPU; a model with sizes that depend on data, "
+               "control flow or steps on the host cannot be captured");
+}
+
 void Queue::finish(Data alive) {
+  if (dedicated_) {
+    captured_.insert(captured_.end(), alive.begin(), alive.end());
+    pool_->mark(nullptr, stream_);
+    return current_.reset();
+  }
   while (!in_flight_.empty() &&
          driver().query_event.status(in_flight_.front().done.get()) != Driver::kNotReady) {
     spare_events_.push_back(std::move(in_flight_.front().done));
@@ -92,6 +114,7 @@ void Queue::finish(Data alive) {
 
 void Queue::wait() {
   if (current_) {
+    expect_no_capture();
     driver().await_stream(stream_);
   } else if (!in_flight_.empty()) {
     // Between runs, the caller's stream may no longer exist.
@@ -127,6 +150,7 @@ Tensor Queue::allocate(DType dtype, const Shape& shape) {
 }
 
 void Queue::copy(const Tensor& from, const Tensor& to) {
+  if (from.device().is_cpu() || to.device().is_cpu()) expect_no_capture();
   if (from.count() > 0) driver().copy(to.data(), from.data(), from.byte_size(), stream_);
   if (to.device().is_cpu()) wait();
 }
@@ -136,6 +160,7 @@ void Queue::issue(const plan::Call& call) { issue_into(*this, call); }
 void Queue::issue_into(Sink& sink, const plan::Call& call) {
   sink_ = &sink;
   issuing_ = call.origins;
+  const NvtxRange range(call.origins);
   plan::Queue::issue(call);
 }
 
@@ -153,7 +178,7 @@ void* Queue::handle(const char* library, FunctionRef<std::shared_ptr<void>()> ma
 }
 
 std::unique_ptr<plan::Recording> Queue::record(std::span<const plan::Call> calls) {
-  return calls.empty() ? nullptr : record_graph(*this, calls);
+  return calls.empty() || dedicated_ ? nullptr : record_graph(*this, calls);
 }
 
 double Queue::seconds_of(FunctionRef<void()> work) {

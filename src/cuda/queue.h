@@ -62,6 +62,10 @@ class Queue final : public plan::Queue, private Sink {
   /// Issues `call` into another sink than the stream.
   void issue_into(Sink& sink, const plan::Call& call);
 
+  /// See `plan::Streams::dedicate`.
+  void dedicate();
+  bool is_dedicated() const { return dedicated_; }
+
   /// Where a kernel reports a bad index, and the number by which it says that it was the one.
   void* fault() const { return fault_.get(); }
   uint64_t fault_site();
@@ -79,6 +83,7 @@ class Queue final : public plan::Queue, private Sink {
   void launch(const Command& command) override;
   void call_library(FunctionRef<void(Stream)> call) override;
   void raise_fault(bool of_this_run);
+  void expect_no_capture() const;
   double seconds_of(FunctionRef<void()> work);
   /// Runs a helper kernel, made on first use.
   void run_helper(const std::string& key, FunctionRef<std::unique_ptr<plan::Kernel>()> make,
@@ -93,6 +98,9 @@ class Queue final : public plan::Queue, private Sink {
   std::deque<InFlight> in_flight_;
   std::vector<Owned<Event>> spare_events_;
   bool called_library_ = false;
+  bool dedicated_ = false;
+  /// The caller's tensors that its graph reads and writes.
+  Data captured_;
 
   Owned<void*> fault_;
   const ir::Origins* issuing_ = nullptr;

@@ -122,6 +122,11 @@ class Graph final : public plan::Recording {
   }
 
   void replay(std::span<const plan::Call> calls, bool moved) override {
+    // A graph cannot be launched into a capture, so the caller's gets the kernels one by one.
+    if (queue_.is_dedicated()) {
+      for (const plan::Call& call : calls) queue_.issue(call);
+      return;
+    }
     for (Patchable& patchable : patches_) {
       const plan::Call& call = calls[patchable.call];
       if (!moved || (call.arguments.inputs == patchable.arguments.inputs &&

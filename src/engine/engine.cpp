@@ -9,6 +9,7 @@
 #include "base/version.h"
 #include "engine/backends.h"
 #include "engine/engine_file.h"
+#include "engine/plugin.h"
 #include "engine/pins.h"
 #include "engine/quantise.h"
 #include "onnx/reader.h"
@@ -128,7 +129,7 @@ bool Engine::is_calibrated() const {
 
 Engine Engine::load(const std::string& path, const Placement& placement) {
   EngineFile file = read_engine_file(path);
-  Engine engine(import_model(onnx::parse_model(std::move(file.model), path)),
+  Engine engine(import_saved(onnx::parse_model(std::move(file.model), path), path),
                 std::move(file.choices), placement, std::move(file.cache));
   if (engine.backend().cache().fresh_count() > 0) {
     note(

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "lower/custom.h"
 #include "onnx/model.h"
 
 namespace conrod::lower {
@@ -39,7 +40,7 @@ const std::vector<Family>& families() {
   return all;
 }
 
-const Operator* find_operator(const onnx::Node& node) {
+const Operator* find_built_in(const onnx::Node& node) {
   static const auto by_name = [] {
     std::unordered_map<std::string_view, const Operator*> table;
     for (const Family& family : families()) {
@@ -51,6 +52,11 @@ const Operator* find_operator(const onnx::Node& node) {
   auto found = by_name.find(operator_name(node));
   if (found == by_name.end()) found = by_name.find("*::" + node.op_type);
   return found != by_name.end() ? found->second : nullptr;
+}
+
+const Operator* find_operator(const onnx::Node& node) {
+  const Operator* row = find_built_in(node);
+  return row != nullptr ? row : find_custom(node);
 }
 
 std::string operator_name(const onnx::Node& node) {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/system.h"
+#include "plan/custom.h"
 #include "plan/program.h"
 #include "reference/fold.h"
 #include "reference/interpreter.h"
@@ -93,8 +94,11 @@ class Runner : public reference::Interpreter {
   Data evaluate(const ir::Node& node, const Data& inputs, const ir::Binding& binding) override {
     if (const auto schedule = program_.schedule_of(node))
       return launch(node, schedule, inputs, binding);
+    const DeviceCall* plugin = device_call(node);
     const double start = timings_ != nullptr ? now() : 0;
-    Data results = Interpreter::evaluate(node, inputs, binding);
+    Data results = plugin != nullptr ? plugin->run(inputs, context_.queue())
+                                     : Interpreter::evaluate(node, inputs, binding);
+    if (timings_ != nullptr && plugin != nullptr) context_.queue().wait();
     if (timings_ != nullptr) count_time(&node, start);
     return results;
   }
@@ -213,7 +217,9 @@ class Executable::State {
   /// Lends a context for one run, which has ended or is enqueued on `stream` when this returns.
   void with_context(std::optional<uintptr_t> stream, const Data& alive,
                     FunctionRef<void(Context&)> work) {
-    std::unique_ptr<Context> context = take_context(stream);
+    const auto capture = stream && streams_ ? streams_->join_capture(*stream) : nullptr;
+    std::unique_ptr<Context> context =
+        capture ? take_for_capture(*stream, capture->id) : take_context(stream);
     Queue& queue = context->queue();
     std::exception_ptr failure;
     try {
@@ -225,7 +231,8 @@ class Executable::State {
     }
     queue.finish(stream || failure ? alive : Data());
     const std::lock_guard lock(mutex_);
-    idle_.push_back({stream, std::move(context)});
+    (capture ? captured_ : idle_)
+        .push_back({stream, std::move(context), capture ? capture->id : 0});
     if (failure) std::rethrow_exception(failure);
   }
 
@@ -270,6 +277,7 @@ class Executable::State {
     for (const Idle& idle : idle_) {
       if (idle.stream) idle.context->queue().wait();
     }
+    for (const Idle& captured : captured_) captured.context->queue().wait();
   }
 
   const std::shared_ptr<Backend> backend;
@@ -281,6 +289,7 @@ class Executable::State {
   struct Idle {
     std::optional<uintptr_t> stream;
     std::unique_ptr<Context> context;
+    uint64_t capture = 0;
   };
 
   ir::Graph special_graph(const ir::Graph& general, const ir::Binding& binding) const {
@@ -298,6 +307,25 @@ class Executable::State {
     if (found == idle_.end()) return std::make_unique<Context>(*backend);
     std::unique_ptr<Context> context = std::move(found->context);
     idle_.erase(found);
+    return context;
+  }
+
+  /// The caller's graph holds addresses in its context, which so serves no other run again. The
+  /// context of the last run is taken, since that run has bound the plan and warmed the libraries.
+  std::unique_ptr<Context> take_for_capture(uintptr_t stream, uint64_t capture) {
+    const std::lock_guard lock(mutex_);
+    const auto take = [](std::vector<Idle>& list, std::vector<Idle>::iterator entry) {
+      std::unique_ptr<Context> context = std::move(entry->context);
+      list.erase(entry);
+      return context;
+    };
+    const auto same = std::ranges::find_if(captured_, [&](const Idle& entry) {
+      return entry.stream == stream && entry.capture == capture;
+    });
+    if (same != captured_.end()) return take(captured_, same);
+    auto context =
+        idle_.empty() ? std::make_unique<Context>(*backend) : take(idle_, idle_.end() - 1);
+    streams_->dedicate(context->queue());
     return context;
   }
 
@@ -334,6 +362,8 @@ class Executable::State {
   RegionPlans regions_;
   std::mutex mutex_;
   std::vector<Idle> idle_;
+  std::vector<Idle> captured_;
+  const Streams* streams_ = Streams::of(*backend);
 };
 
 Executable::Executable(std::shared_ptr<Backend> backend, ir::Graph graph,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "plan/custom.h"
+
 namespace conrod::plan {
 namespace {
 
@@ -48,7 +50,7 @@ StepReport describe(const ir::Node& node) {
   return {.work = host != nullptr         ? host->name
                   : node.op.is<op::Map>() ? to_string(node.op)
                                           : to_string(node.op.kind()),
-          .tactic = "host",
+          .tactic = device_call(node) != nullptr ? "plugin" : "host",
           .result = join(node.types, ", "),
           .precision = gives_tensor ? precision_name(node.types[0].dtype) : "",
           .layout = gives_tensor ? "row-major" : "",
@@ -96,6 +98,7 @@ ir::Graph Program::make_driver(ir::Graph& graph, Backend& backend, const Pins& p
     for (ir::Node* node : phase.host) {
       ir::Node copy = *node;
       copy.op = node->op.with_subgraphs(plan_subgraph);
+      place_custom(copy, backend);
       append(std::move(copy), node->outputs());
     }
     const Part& part = phase.device;
