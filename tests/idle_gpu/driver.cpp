@@ -1,16 +1,49 @@
 // A CUDA driver whose card does nothing: memory is the host's, and kernels load but never run.
 // With it and NVRTC, a machine with no GPU can plan models and compile every kernel they need.
-// $IDLE_GPU_ARCH is the card's architecture, such as 90.
+// $IDLE_GPU_ARCH is the card's architecture, such as 90, and $IDLE_GPU_CUDA the driver's release,
+// such as 12000. `idle_gpu_calls` tells a test what the driver was asked to do.
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
+#include <string>
+#include <utility>
 
 namespace {
 
-int architecture() {
-  const char* asked = std::getenv("IDLE_GPU_ARCH");
-  return asked != nullptr ? static_cast<int>(std::strtol(asked, nullptr, 10)) : 90;
+int setting(const char* name, int otherwise) {
+  const char* asked = std::getenv(name);
+  return asked != nullptr ? static_cast<int>(std::strtol(asked, nullptr, 10)) : otherwise;
+}
+
+int architecture() { return setting("IDLE_GPU_ARCH", 90); }
+
+constexpr int kRelaxed = 2;
+thread_local int capture_mode = 0;
+/// The stream that a test is capturing, and how many captures it has begun.
+uintptr_t captured = 0;
+uint64_t captures = 0;
+
+struct Log {
+  std::mutex mutex;
+  bool is_read = false;
+  std::string lines;
+};
+
+Log& calls() {
+  static auto* const log = new Log;
+  return *log;
+}
+
+/// Each line has a function, its stream or 0, and whether the thread's capture mode was relaxed.
+int called(const char* name, uintptr_t stream = 0) {
+  const std::lock_guard lock(calls().mutex);
+  if (calls().is_read) {
+    calls().lines += std::string(name) + " " + std::to_string(stream) +
+                     (capture_mode == kRelaxed ? " relaxed\n" : " strict\n");
+  }
+  return 0;
 }
 
 int give(void** handle) {
@@ -26,28 +59,26 @@ int give(int* result, int value) {
 
 }  // namespace
 
-#define ENTRY extern "C" __attribute__((visibility("default"))) int
+#define EXPORTED extern "C" __attribute__((visibility("default")))
+#define ENTRY EXPORTED int
 #define SUCCEEDS(name) \
-  ENTRY name() { return 0; }
+  ENTRY name() { return called(#name); }
 #define GIVES_HANDLE(name) \
   ENTRY name(void** handle) { return give(handle); }
 
 // NOLINTBEGIN(readability-identifier-naming)
 // clang-format off
 SUCCEEDS(cuInit) SUCCEEDS(cuCtxPushCurrent_v2) SUCCEEDS(cuCtxPopCurrent_v2)
-SUCCEEDS(cuStreamDestroy_v2) SUCCEEDS(cuStreamSynchronize) SUCCEEDS(cuStreamWaitEvent)
-SUCCEEDS(cuEventDestroy_v2) SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventQuery)
+SUCCEEDS(cuStreamDestroy_v2) SUCCEEDS(cuEventDestroy_v2) SUCCEEDS(cuEventQuery)
 SUCCEEDS(cuEventSynchronize) SUCCEEDS(cuEventElapsedTime) SUCCEEDS(cuGetErrorString)
-SUCCEEDS(cuModuleUnload) SUCCEEDS(cuFuncSetAttribute) SUCCEEDS(cuLaunchKernelEx)
-SUCCEEDS(cuStreamBeginCapture_v2) SUCCEEDS(cuStreamEndCapture)
-SUCCEEDS(cuStreamUpdateCaptureDependencies) SUCCEEDS(cuGraphLaunch)
+SUCCEEDS(cuModuleUnload) SUCCEEDS(cuFuncSetAttribute) SUCCEEDS(cuStreamUpdateCaptureDependencies)
 SUCCEEDS(cuGraphExecKernelNodeSetParams_v2) SUCCEEDS(cuGraphDestroy) SUCCEEDS(cuGraphExecDestroy)
 SUCCEEDS(cuTensorMapEncodeTiled) SUCCEEDS(cuTensorMapEncodeIm2col)
 GIVES_HANDLE(cuDevicePrimaryCtxRetain) GIVES_HANDLE(cuStreamCreate) GIVES_HANDLE(cuEventCreate)
 GIVES_HANDLE(cuModuleLoadData) GIVES_HANDLE(cuModuleGetFunction)
 GIVES_HANDLE(cuGraphInstantiateWithFlags)
 
-ENTRY cuDriverGetVersion(int* version) { return give(version, 13000); }
+ENTRY cuDriverGetVersion(int* version) { return give(version, setting("IDLE_GPU_CUDA", 13000)); }
 // clang-format on
 ENTRY cuDeviceGetCount(int* count) { return give(count, 1); }
 ENTRY cuDeviceGet(int* device) { return give(device, 0); }
@@ -69,25 +100,62 @@ ENTRY cuDeviceGetAttribute(int* value, int which) {
 
 ENTRY cuMemAlloc_v2(void** address, size_t bytes) {
   *address = std::calloc(bytes, 1);
-  return *address != nullptr ? 0 : 2;
+  return *address != nullptr ? called(__func__) : 2;
 }
 ENTRY cuMemHostAlloc(void** address, size_t bytes) { return cuMemAlloc_v2(address, bytes); }
 
 ENTRY cuMemFree_v2(void* address) {
   std::free(address);
-  return 0;
+  return called(__func__);
 }
 ENTRY cuMemFreeHost(void* address) { return cuMemFree_v2(address); }
 
-ENTRY cuMemcpyAsync(void* to, const void* from, size_t bytes) {
+ENTRY cuMemcpyAsync(void* to, const void* from, size_t bytes, uintptr_t stream) {
   std::memcpy(to, from, bytes);
+  return called(__func__, stream);
+}
+
+ENTRY cuStreamSynchronize(uintptr_t stream) { return called(__func__, stream); }
+ENTRY cuStreamWaitEvent(uintptr_t stream) { return called(__func__, stream); }
+ENTRY cuEventRecord(void*, uintptr_t stream) { return called(__func__, stream); }
+ENTRY cuGraphLaunch(void*, uintptr_t stream) { return called(__func__, stream); }
+/// The stream follows the grid, the block and the shared bytes.
+ENTRY cuLaunchKernelEx(const uintptr_t* config) { return called(__func__, config[4]); }
+
+ENTRY cuThreadExchangeStreamCaptureMode(int* mode) {
+  std::swap(*mode, capture_mode);
   return 0;
 }
 
-ENTRY cuStreamGetCaptureInfo_v2(void*, int*, uint64_t*, void**, void*** nodes, size_t* count) {
+ENTRY cuStreamBeginCapture_v2(uintptr_t stream, int mode) {
+  // Conrod's own captures are relaxed, and nothing asks after them.
+  if (mode != kRelaxed) {
+    captured = stream;
+    ++captures;
+  }
+  return called(__func__, stream);
+}
+
+ENTRY cuStreamEndCapture(uintptr_t stream) {
+  if (stream == captured) captured = 0;
+  return called(__func__, stream);
+}
+
+ENTRY cuStreamGetCaptureInfo_v2(uintptr_t stream, int* status, uint64_t* id, void**, void*** nodes,
+                                size_t* count) {
   static void* node = &node;
+  if (id != nullptr) *id = captures;
   *nodes = &node;
   *count = 1;
-  return 0;
+  return give(status, stream == captured ? 1 : 0);
 }
 // NOLINTEND(readability-identifier-naming)
+
+/// The calls since it was last called.
+EXPORTED const char* idle_gpu_calls() {
+  static std::string given;
+  const std::lock_guard lock(calls().mutex);
+  calls().is_read = true;
+  given = std::exchange(calls().lines, {});
+  return given.c_str();
+}
