@@ -21,32 +21,44 @@ Shapes shapes_of(const Signature& signature, const Data& inputs) {
   return shapes;
 }
 
+Shapes first_of(const std::vector<Shapes>& sets) { return sets.empty() ? Shapes() : sets.front(); }
+
 }  // namespace
 
 void Inputs::declare(Options& options) {
   options.value("--input", "NAME=FILE", &arguments_,
-                "A .npy, .npz, ONNX .pb or raw .bin file; with none, inputs are made up");
+                "A .npy, .npz, .pb or raw .bin file, a picture, a video or a folder; "
+                "with none, inputs are made up");
 }
 
 Data Inputs::gather(const Subject& subject, const Signature& signature,
                     const std::vector<Shapes>& tuned) const {
-  const Shapes asked = subject.shapes().empty() ? Shapes() : subject.shapes().front();
-  const Shapes usual = tuned.empty() ? Shapes() : tuned.front();
+  const Shapes asked = first_of(subject.shapes());
   signature.bind(asked);
   if (given() || signature.inputs().empty()) {
-    return tools::read_inputs(signature, arguments_, asked, usual);
+    return tools::read_inputs(signature, arguments_, asked, first_of(tuned));
   }
-  Data inputs = tools::seeded_inputs(signature, asked.empty() ? usual : asked);
+  Data inputs = tools::seeded_inputs(signature, asked.empty() ? first_of(tuned) : asked);
   note("no --input was given, so these are made up: " +
        tools::list_types(signature.inputs(), inputs));
   return inputs;
 }
 
+tools::SampleStream Inputs::stream(const Subject& subject, const Signature& signature,
+                                   const std::vector<Shapes>& tuned) const {
+  const Shapes asked = first_of(subject.shapes());
+  signature.bind(asked);
+  return {signature, arguments_, asked, first_of(tuned)};
+}
+
 Job Inputs::prepare(const Subject& subject, const std::optional<std::string>& output) const {
-  const auto inputs_for = [&](const Signature& signature, const std::vector<Shapes>& tuned) {
+  return prepare_job(subject, [&](const Signature& signature, const std::vector<Shapes>& tuned) {
     if (output) tools::check_output_path(*output, signature);
     return gather(subject, signature, tuned);
-  };
+  });
+}
+
+Job prepare_job(const Subject& subject, InputsFor inputs_for) {
   if (subject.is_engine()) {
     engine::Engine engine = subject.load();
     Data inputs = inputs_for(engine.signature(), engine.choices().shapes);

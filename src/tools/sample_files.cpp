@@ -1,6 +1,7 @@
 #include "tools/sample_files.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -8,6 +9,8 @@
 #include "engine/zip.h"
 #include "onnx/reader.h"
 #include "tools/npy.h"
+#include "tools/samples.h"
+#include "tools/text_file.h"
 
 namespace conrod::tools {
 namespace {
@@ -16,12 +19,6 @@ using engine::Port;
 using engine::ZipMember;
 
 constexpr std::string_view kNpy = ".npy";
-
-bool has_extension(std::string_view path, std::string_view extension) {
-  return path.size() >= extension.size() &&
-         std::ranges::equal(path.substr(path.size() - extension.size()), extension,
-                            [](unsigned char a, char b) { return std::tolower(a) == b; });
-}
 
 /// The arrays of an .npz, under numpy's names for them.
 std::vector<ZipMember> read_npz(const Bytes& content) {
@@ -80,11 +77,11 @@ std::optional<Shape> shape_for_count(const ir::Type& type, int64_t count) {
 class InputReader {
  public:
   InputReader(const engine::Signature& signature, const engine::Shapes& shapes,
-              const engine::Shapes& tuned)
-      : signature_(signature), shapes_(shapes), tuned_(tuned), inputs_(signature.inputs().size()) {}
+              const engine::Shapes& tuned, Data& inputs)
+      : signature_(signature), shapes_(shapes), tuned_(tuned), inputs_(inputs) {}
 
-  void read(const std::string& argument) {
-    const auto [index, path] = split(argument);
+  void read(const InputFile& file) {
+    const auto& [index, path] = file;
     const Bytes content = read_file(path);
     try {
       if (index) {
@@ -101,21 +98,8 @@ class InputReader {
     }
   }
 
-  Data inputs() && { return std::move(inputs_); }
-
  private:
   const std::vector<Port>& ports() const { return signature_.inputs(); }
-
-  /// Both a name and a path may hold '='.
-  std::pair<std::optional<int>, std::string> split(const std::string& argument) const {
-    for (int i = 0; i < std::ssize(ports()); ++i) {
-      const std::string prefix = ports()[i].name + "=";
-      if (argument.starts_with(prefix)) return {i, argument.substr(prefix.size())};
-    }
-    const size_t sign = argument.find('=');
-    if (sign == std::string::npos || file_exists(argument)) return {std::nullopt, argument};
-    return {signature_.input_index(argument.substr(0, sign)), argument.substr(sign + 1)};
-  }
 
   void set(int index, Datum datum) {
     CONROD_CHECK(inputs_[index].index() == 0, "input {} was given already",
@@ -145,7 +129,7 @@ class InputReader {
       return parse_npy(content, port.dtype());
     if (has_extension(path, ".pb")) return onnx::parse_tensor(snapshot(content));
     CONROD_CHECK(has_extension(path, ".bin") || has_extension(path, ".raw"),
-                 "it is not a .npy, .npz, ONNX .pb or raw .bin file\n"
+                 "it is not a .npy, .npz, ONNX .pb or raw .bin file, a picture or a video\n"
                  "  load it in Python, and write it with numpy.save");
     Tensor tensor = parse_raw(port, snapshot(content));
     note(fmt::format("reading {} as {}", in_quotes(path), tensor));
@@ -177,18 +161,38 @@ class InputReader {
   const engine::Signature& signature_;
   const engine::Shapes& shapes_;
   const engine::Shapes& tuned_;
-  Data inputs_;
+  Data& inputs_;
 };
 
 }  // namespace
 
+InputFile split_argument(const engine::Signature& signature, const std::string& argument) {
+  // Both a name and a path may hold '='.
+  for (int i = 0; i < std::ssize(signature.inputs()); ++i) {
+    const std::string prefix = signature.inputs()[i].name + "=";
+    if (argument.starts_with(prefix)) return {i, argument.substr(prefix.size())};
+  }
+  const size_t sign = argument.find('=');
+  if (sign == std::string::npos || file_exists(argument)) return {std::nullopt, argument};
+  return {signature.input_index(argument.substr(0, sign)), argument.substr(sign + 1)};
+}
+
+bool has_tensor_extension(std::string_view path) {
+  constexpr std::array kExtensions = {".npy", ".npz", ".pb", ".bin", ".raw"};
+  return std::ranges::any_of(kExtensions, [&](auto end) { return has_extension(path, end); });
+}
+
+void read_tensors(const engine::Signature& signature, const InputFile& file,
+                  const engine::Shapes& shapes, const engine::Shapes& tuned, Data& inputs) {
+  InputReader(signature, shapes, tuned, inputs).read(file);
+}
+
 Data read_inputs(const engine::Signature& signature, const std::vector<std::string>& arguments,
                  const engine::Shapes& shapes, const engine::Shapes& tuned) {
-  InputReader reader(signature, shapes, tuned);
-  for (const std::string& argument : arguments) reader.read(argument);
-  Data inputs = std::move(reader).inputs();
-  signature.check(inputs);
-  return inputs;
+  SampleStream samples(signature, arguments, shapes, tuned);
+  Sample first = samples.next().value();
+  if (samples.has_many()) note(fmt::format("using the first sample, {}", in_quotes(first.name)));
+  return std::move(first.inputs);
 }
 
 void check_output_path(const std::string& path, const engine::Signature& signature) {
@@ -207,24 +211,33 @@ void check_output_path(const std::string& path, const engine::Signature& signatu
   check_writable(path);
 }
 
-void write_outputs(const std::string& path, const engine::Signature& signature,
-                   const Data& outputs) {
-  std::vector<ZipMember> arrays;
+void OutputFile::add(const engine::Signature& signature, const Data& outputs,
+                     const std::string& prefix) {
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::string& name = signature.outputs()[i].name;
+    const std::string name = prefix + signature.outputs()[i].name;
     if (const auto* tensor = std::get_if<Tensor>(&outputs[i])) {
-      arrays.push_back({name + ".npy", to_npy(*tensor)});
+      arrays_.push_back({name + ".npy", to_npy(*tensor)});
     } else if (const auto* sequence = std::get_if<Sequence>(&outputs[i])) {
       for (size_t k = 0; k < sequence->size(); ++k) {
-        arrays.push_back({fmt::format("{}/{}.npy", name, k), to_npy((*sequence)[k])});
+        arrays_.push_back({fmt::format("{}/{}.npy", name, k), to_npy((*sequence)[k])});
       }
     }
   }
-  if (!has_extension(path, kNpy)) return engine::write_zip(path, arrays);
-  CONROD_CHECK(arrays.size() == 1, "{} can hold one tensor\n  write an .npz", in_quotes(path));
+}
+
+void OutputFile::write(const std::string& path) const {
+  if (!has_extension(path, kNpy)) return engine::write_zip(path, arrays_);
+  CONROD_CHECK(arrays_.size() == 1, "{} can hold one tensor\n  write an .npz", in_quotes(path));
   AtomicFile file(path);
-  file.write(arrays.front().content.view());
+  file.write(arrays_.front().content.view());
   file.commit();
+}
+
+void write_outputs(const std::string& path, const engine::Signature& signature,
+                   const Data& outputs) {
+  OutputFile file;
+  file.add(signature, outputs);
+  file.write(path);
 }
 
 }  // namespace conrod::tools

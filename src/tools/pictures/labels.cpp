@@ -1,0 +1,123 @@
+#include "tools/pictures/labels.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "tools/text_file.h"
+
+namespace conrod::tools {
+namespace {
+
+using Json = nlohmann::json;
+using Lines = std::vector<std::string_view>;
+
+void add(Labels& labels, std::optional<int64_t> number, std::string_view name) {
+  CONROD_CHECK(number >= 0 && number < INT32_MAX, "{} has no class number", in_quotes(name));
+  CONROD_CHECK(labels.names.emplace(*number, trimmed(name)).second, "class {} is named twice",
+               *number);
+}
+
+Labels from_list(const Lines& names) {
+  Labels labels;
+  for (const std::string_view name : names) add(labels, labels.count(), unquoted(name));
+  return labels;
+}
+
+/// Keras gives each class an identifier and then its name.
+std::string name_in(const Json& value) {
+  const Json& name = value.is_array() && !value.empty() ? value.back() : value;
+  CONROD_CHECK(name.is_string(), "it is JSON, but neither a list of names nor names by number");
+  return name.get<std::string>();
+}
+
+Labels from_json(const Json& whole) {
+  const Json& all = whole.contains("id2label")      ? whole["id2label"]
+                    : whole.contains("label_names") ? whole["label_names"]
+                                                    : whole;
+  Labels labels = {.numbered = all.is_object()};
+  for (const auto& [key, value] : all.items()) {
+    if (all.is_object() && value.is_number_integer()) {
+      add(labels, value.get<int64_t>(), unquoted(key));
+    } else {
+      const std::string name = name_in(value);
+      add(labels, integer_in(key), name);
+    }
+  }
+  return labels;
+}
+
+/// What follows `key` and a colon in an item of a label map.
+std::optional<std::string_view> field_of(std::string_view item, std::string_view key) {
+  for (size_t at = item.find(key); at < item.size(); at = item.find(key, at + 1)) {
+    std::string_view rest = trimmed(item.substr(at + key.size()));
+    if (!rest.starts_with(':') || (at > 0 && item[at - 1] == '_')) continue;
+    rest = trimmed(rest.substr(1));
+    const bool quoted = rest.starts_with('"') || rest.starts_with('\'');
+    return quoted ? rest.substr(1, rest.find(rest[0], 1) - 1)
+                  : rest.substr(0, rest.find_first_of(" ,\t\r\n"));
+  }
+  return std::nullopt;
+}
+
+/// TensorFlow's: item { id: 1 name: 'person' }.
+Labels from_label_map(std::string_view text) {
+  Labels labels = {.numbered = true};
+  for (const std::string_view item : parts_of(text, "{}")) {
+    const auto name =
+        field_of(item, "display_name") ? field_of(item, "display_name") : field_of(item, "name");
+    if (name) add(labels, integer_in(field_of(item, "id").value_or("")), *name);
+  }
+  return labels;
+}
+
+/// Lines such as "0 tench", "0,tench" and "{0: 'tench',", which a heading may precede.
+std::optional<Labels> from_numbered_lines(const Lines& lines) {
+  constexpr std::string_view kSeparators = " \t,;:";
+  Labels labels = {.numbered = true};
+  for (size_t i = 0; i < lines.size(); ++i) {
+    std::string_view line = lines[i].substr(lines[i].starts_with('{') ? 1 : 0);
+    line = line.substr(0, line.find_last_not_of(",}") + 1);
+    if (line.empty()) continue;
+    const size_t end = line.find_first_of(kSeparators);
+    const size_t start = line.find_first_not_of(kSeparators, end);
+    const std::optional<int64_t> number = integer_in(unquoted(line.substr(0, end)));
+    const bool is_heading = i == 0 && !number && line.find_first_of(",;\t:") < line.size();
+    if (is_heading) continue;
+    // Names may start with numbers too, as in "30 km/h", but those do not count up from the start.
+    const bool counts = labels.empty() ? number == 0 || number == 1 : number >= labels.count();
+    if (!counts || start == std::string_view::npos) return std::nullopt;
+    add(labels, number, unquoted(line.substr(start)));
+  }
+  return labels.empty() ? std::nullopt : std::optional(labels);
+}
+
+Labels parse_labels(std::string_view text, bool named_json) {
+  const bool bracketed = text.starts_with('{') || text.starts_with('[');
+  const Json json = bracketed ? Json::parse(text.begin(), text.end(), nullptr, false) : Json();
+  if (json.is_structured()) return from_json(json);
+  const Lines lines = lines_of(text);
+  if (std::optional<Labels> labels = from_numbered_lines(lines)) return *labels;
+  CONROD_CHECK(!named_json && !text.starts_with('{'), "it is not valid JSON");
+  if (text.find('{') < text.size() && text.find("item") < text.find('{')) {
+    return from_label_map(text);
+  }
+  // DeepStream's classifiers have their names on one line.
+  return from_list(lines.size() == 1 ? parts_of(text, ";") : lines);
+}
+
+}  // namespace
+
+Labels read_labels(const std::string& path) {
+  const Bytes content = read_file(path);
+  try {
+    Labels labels = parse_labels(text_in(content.view()), has_extension(path, ".json"));
+    CONROD_CHECK(!labels.empty(), "it names no classes\n  put one name on each line");
+    return labels;
+  } catch (const Error& error) {
+    fail("cannot take labels from {}: {}", in_quotes(path), error.what());
+  }
+}
+
+}  // namespace conrod::tools

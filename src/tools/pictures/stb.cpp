@@ -1,0 +1,88 @@
+#include "tools/pictures/stb.h"
+
+#define STB_IMAGE_STATIC
+#define STB_IMAGE_IMPLEMENTATION
+#define STBI_ONLY_JPEG
+#define STBI_ONLY_PNG
+#define STBI_ONLY_BMP
+#define STBI_NO_STDIO
+#define STBI_NO_LINEAR
+#include <stb_image.h>
+#define STB_IMAGE_WRITE_STATIC
+#define STB_IMAGE_WRITE_IMPLEMENTATION
+#define STBI_WRITE_NO_STDIO
+#include <stb_easy_font.h>
+#include <stb_image_write.h>
+
+#include <climits>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace conrod::tools::stb {
+namespace {
+
+constexpr int kChannels = 3;
+
+void append(void* file, void* bytes, int size) {
+  static_cast<std::string*>(file)->append(static_cast<const char*>(bytes), size);
+}
+
+int height(const Tensor& picture) { return static_cast<int>(picture.shape()[0]); }
+int width(const Tensor& picture) { return static_cast<int>(picture.shape()[1]); }
+
+}  // namespace
+
+Tensor decode(std::string_view content) {
+  CONROD_CHECK(content.size() <= INT_MAX, "it is too large for a picture");
+  int columns = 0;
+  int rows = 0;
+  stbi_uc* pixels =
+      stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(content.data()),
+                            static_cast<int>(content.size()), &columns, &rows, nullptr, kChannels);
+  CONROD_CHECK(pixels != nullptr,
+               "it cannot be decoded ({})\n  if other programs open it, save it again as a PNG",
+               printable(stbi_failure_reason() != nullptr ? stbi_failure_reason() : "damaged"));
+  const std::shared_ptr<void> owner(pixels, stbi_image_free);
+  CONROD_CHECK(rows > 0 && columns > 0, "it has no pixels");
+  return Tensor(DType::UInt8, {rows, columns, kChannels}, pixels, owner).clone();
+}
+
+std::string encode_png(const Tensor& picture) {
+  std::string file;
+  CONROD_CHECK(stbi_write_png_to_func(append, &file, width(picture), height(picture), kChannels,
+                                      picture.data(), 0) != 0,
+               "there is no memory for a PNG of {}", picture);
+  return file;
+}
+
+std::string encode_jpeg(const Tensor& picture) {
+  constexpr int kQuality = 92;
+  constexpr int kLongestSide = 65535;
+  std::string file;
+  CONROD_CHECK(std::max(width(picture), height(picture)) <= kLongestSide &&
+                   stbi_write_jpg_to_func(append, &file, width(picture), height(picture), kChannels,
+                                          picture.data(), kQuality) != 0,
+               "a JPEG cannot hold {}\n  write a PNG", picture);
+  return file;
+}
+
+std::vector<std::array<int, 4>> strokes(std::string ascii) {
+  struct Vertex {
+    float x, y, z;
+    uint32_t colour;
+  };
+  constexpr size_t kMostStrokesInALetter = 16;
+  std::vector<std::array<Vertex, 4>> quads(ascii.size() * kMostStrokesInALetter);
+  quads.resize(stb_easy_font_print(0, 0, ascii.data(), nullptr, quads.data(),
+                                   static_cast<int>(quads.size() * sizeof(quads[0]))));
+  std::vector<std::array<int, 4>> rectangles;
+  for (const auto& quad : quads) {
+    rectangles.push_back({static_cast<int>(quad[0].x), static_cast<int>(quad[0].y),
+                          static_cast<int>(quad[2].x), static_cast<int>(quad[2].y)});
+  }
+  return rectangles;
+}
+
+}  // namespace conrod::tools::stb

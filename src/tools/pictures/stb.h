@@ -1,0 +1,23 @@
+// What Conrod uses of the stb libraries. A picture is uint8 [height, width, 3], in RGB.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/tensor.h"
+
+namespace conrod::tools::stb {
+
+/// A JPEG, PNG or BMP file, as it is stored. An error gives the reason alone.
+Tensor decode(std::string_view content);
+
+std::string encode_png(const Tensor& picture);
+std::string encode_jpeg(const Tensor& picture);
+
+/// The left, top, right and bottom of the rectangles that spell `ascii` in a small font.
+std::vector<std::array<int, 4>> strokes(std::string ascii);
+constexpr int kLineHeight = 10;
+
+}  // namespace conrod::tools::stb
