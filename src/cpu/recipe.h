@@ -78,6 +78,7 @@ Recipes matmul_recipes(const Problem& typical);
 Recipes pad_recipes(const Problem& typical);
 Recipes pool_recipes(const Problem& typical);
 Recipes reduce_recipes(const Problem& typical);
+Recipes suppress_recipes(const Problem& typical);
 Recipes winograd_line_recipes(const Problem& typical);
 Recipes winograd_recipes(const Problem& typical);
 

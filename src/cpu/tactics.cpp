@@ -200,6 +200,7 @@ std::vector<Source> sources_for(const plan::Group& group) {
     case ir::OpKind::Attention: return {attention_recipes};
     case ir::OpKind::Pool: return {pool_recipes};
     case ir::OpKind::Reduce: return {reduce_recipes};
+    case ir::OpKind::Suppress: return {suppress_recipes};
     case ir::OpKind::Softmax:
     case ir::OpKind::Norm: return {line_recipes};
     default: return {};

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "passes/batch.h"
+#include "passes/padded.h"
 #include "passes/rules.h"
 
 namespace conrod::passes {
@@ -68,19 +70,25 @@ constexpr auto kRules = std::to_array<Rule>({
     {OpKind::Pool, pool_as_reduce},
 });
 
+void apply_rules(ir::Graph& graph, Stage stage) {
+  rewrite_fully(graph, [&](Rewriter& rewriter, Value value) {
+    for (const Rule& rule : kRules) {
+      if (rule.kind != value.node->op.kind() || rule.stage > stage) continue;
+      if (const Value better = rule.apply(rewriter, value)) return better;
+    }
+    return Value();
+  });
+}
+
 }  // namespace
 
 void optimise(ir::Graph& graph) {
   change_subgraphs(graph, [](ir::Graph& subgraph) { optimise(subgraph); });
-  for (const Stage stage : {Stage::Simplify, Stage::Gather, Stage::Merge}) {
-    rewrite_fully(graph, [&](Rewriter& rewriter, Value value) {
-      for (const Rule& rule : kRules) {
-        if (rule.kind != value.node->op.kind() || rule.stage > stage) continue;
-        if (const Value better = rule.apply(rewriter, value)) return better;
-      }
-      return Value();
-    });
-  }
+  apply_rules(graph, Stage::Simplify);
+  if (fix_padded_sizes(graph)) apply_rules(graph, Stage::Simplify);
+  batch_repeats(graph);
+  apply_rules(graph, Stage::Gather);
+  apply_rules(graph, Stage::Merge);
 }
 
 }  // namespace conrod::passes

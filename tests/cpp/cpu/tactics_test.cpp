@@ -134,6 +134,19 @@ TEST(CpuTactics, ProductOfBytes) {
   });
 }
 
+TEST(CpuTactics, Suppression) {
+  check_groups(60, Layout::Any, {"suppress"}, [](RandomGroup& group) {
+    const int64_t images = group.between(1, 2);
+    const int64_t boxes = group.pick({1, 9, 70, 3000});
+    group.input({images, boxes, 4});
+    group.input({images, group.pick({1, 3, 19}), boxes});
+    if (group.one_in(3)) group.spoil(1);
+    group.input({});
+    group.input({});
+    group.anchor(op::Suppress{group.one_in(2), group.pick({1, 5, 40})});
+  });
+}
+
 TEST(CpuTactics, Winograd) {
   const std::vector<std::string> names = {"winograd 1x2x2", "winograd 1x4x4", "winograd 2x2x2",
                                           "winograd 2x4x4", "winograd 4x2x2", "winograd 4x4x4"};
