@@ -3,7 +3,9 @@
 #   make                       the command, as build/conrod
 #   make demo [MODEL=x.onnx]   build, run and time a model
 #   make test                  the tests and the linters
-#   make test-all              also the sanitizers and clean installs
+#   make test-all              also the slow tests, the sanitizers, Arm and clean installs
+#   make arm                   the command for 64-bit Arm, as build-arm/conrod and conrod-static
+#   make test-arm              the tests for Arm, on an emulated Jetson Nano
 #   make bench [BENCH=...]     time Conrod beside its peers; BENCH=--help lists the arguments
 #   make format                lay out the sources as the linters want them
 
@@ -11,20 +13,24 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 VENV := .venv
 BIN := $(VENV)/bin
+TEST_PATH := $(CURDIR)/tests/python:$(CURDIR)
 
 BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev libprotozero-dev \
                   libre2-dev libstb-dev libxxhash-dev nlohmann-json3-dev node-dagre-layout \
                   zlib1g-dev
 TEST_PACKAGES := chromium ffmpeg libgmock-dev libgtest-dev python3-dev python3-venv
+ARM_PACKAGES := cmake g++-aarch64-linux-gnu ninja-build qemu-user
+ARM_LIBRARIES = $(filter %-dev,$(BUILD_PACKAGES)) libgmock-dev libgtest-dev
 
-CXX_FILES = $(shell find src python tests -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+CXX_FILES = $(shell find cmake src python tests -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
 ifndef MODEL
 MODEL := examples/digits/digits.onnx
 DEMO_INPUT := --input image=examples/digits/digits.npy
 endif
 
-.PHONY: all demo develop test test-all test-sanitized bench lint format build-packages test-packages
+.PHONY: all demo develop test test-all test-slow test-sanitized arm test-arm bench lint format \
+        build-packages test-packages
 .NOTPARALLEL:
 
 all: build-packages
@@ -53,14 +59,29 @@ lint: develop
 	$(BIN)/mypy
 	$(BIN)/python scripts/tidy.py $(BIN)/clang-tidy $(BUILD)
 
-test-all: test test-sanitized
+test-all: test test-slow test-sanitized test-arm
 	scripts/check-install.sh $(BUILD)
+
+test-slow: develop
+	PYTHONPATH="$(abspath $(BUILD))/python:$(TEST_PATH)" $(BIN)/python -m pytest tests/slow
 
 test-sanitized: test-packages
 	cmake -B $(BUILD)-sanitized -G Ninja -DCONROD_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
 	      -DCMAKE_CXX_FLAGS_DEBUG="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
 	cmake --build $(BUILD)-sanitized -j $(JOBS) --target conrod_tests
 	ctest --test-dir $(BUILD)-sanitized --output-on-failure
+
+arm: build-packages
+	@scripts/install-packages.sh $(ARM_PACKAGES)
+	@scripts/arm-sysroot.sh build-arm/sysroot $(ARM_LIBRARIES)
+	cmake --preset aarch64
+	cmake --build --preset aarch64 -j $(JOBS)
+
+test-arm: all arm $(VENV)/installed
+	cmake --build --preset aarch64 -j $(JOBS) --target conrod_tests
+	ctest --preset aarch64
+	CONROD_NATIVE="$(abspath $(BUILD))/conrod" PYTHONPATH="$(TEST_PATH)" \
+	  $(BIN)/python -m pytest tests/arm
 
 bench: develop $(VENV)/bench-installed
 	PYTHONPATH="$(abspath $(BUILD))/python" $(BIN)/python -m benchmarks $(BENCH)

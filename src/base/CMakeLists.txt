@@ -6,3 +6,9 @@ conrod_layer(base)
 target_link_libraries(conrod_base PUBLIC fmt::fmt PRIVATE Threads::Threads ${XXHASH} ${CMAKE_DL_LIBS})
 set_source_files_properties(version.cpp PROPERTIES
                             COMPILE_DEFINITIONS CONROD_VERSION="${PROJECT_VERSION}")
+
+# Left alone, Arm compilers round a*b+c once where x86 rounds twice, and make char unsigned.
+# A model must give the same results on both.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  target_compile_options(conrod_base PUBLIC -ffp-contract=off -fsigned-char)
+endif()

@@ -1,6 +1,5 @@
 #include "base/system.h"
 
-#include <dlfcn.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -60,16 +59,5 @@ int process_id() { return getpid(); }
 double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
-
-std::optional<SharedLibrary> SharedLibrary::open(const std::vector<std::string>& names) {
-  for (const int mode : {RTLD_LAZY | RTLD_NOLOAD, RTLD_LAZY}) {
-    for (const std::string& name : names) {
-      if (void* handle = dlopen(name.c_str(), mode)) return SharedLibrary(handle);
-    }
-  }
-  return std::nullopt;
-}
-
-void* SharedLibrary::find(const char* symbol) const { return dlsym(handle_, symbol); }
 
 }  // namespace conrod

@@ -20,6 +20,8 @@ using Vec = hn::Vec<Tag>;
 constexpr Tag kTag;
 constexpr int kLanes = static_cast<int>(hn::MaxLanes(kTag));
 constexpr bool kIsAvx = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+static_assert(!HWY_ARCH_ARM_A64 || (HWY_TARGET != HWY_EMU128 && HWY_TARGET != HWY_SCALAR),
+              "on Arm the portable kernels are NEON's");
 
 HWY_INLINE Vec splat(float value) { return hn::Set(kTag, value); }
 HWY_INLINE Vec zero() { return hn::Zero(kTag); }
