@@ -1,0 +1,103 @@
+"""Lays a gateway and each model's replicas out on the cluster, as one Ray Serve application."""
+
+from __future__ import annotations
+
+import logging
+import math
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import ray
+from ray import serve
+
+from conrod._native import Error
+from conrod.ray._gateway import APPLICATION, Gateway, Limits
+from conrod.ray._model import Model
+from conrod.ray._replica import Replica, Setup
+
+_QUIET = {"log_level": "WARNING", "enable_access_log": False}
+_DRAIN_SECONDS = 30
+_COMMON: dict[str, Any] = {
+"logging_config": _QUIET,
+"health_check_period_s": 1, "graceful_shutdown_wait_loop_s": 0.2}
+
+
+def _share(resource: str, replicas: int) -> float:
+    """The most of a resource that each replica can have, given that none spans two nodes."""
+    amounts = [node["Resources"].get(resource, 0) for node in ray.nodes() if node["Alive"]]
+    shares = (amount / parts for amount in amounts for parts in range(1, replicas + 1) if amount)
+    # Ray counts in ten-thousandths.
+    rounded = (math.floor(share * 10_000) / 10_000 for share in shares)
+    fitting = (s for s in rounded if sum(math.floor(a / s + 1e-9) for a in amounts) >= replicas)
+    return max(fitting, default=0)
+
+
+def _resources(options: Namespace, replicas: int) -> tuple[dict[str, float], str, int]:
+    """What Ray is asked for each replica, and the device and threads that go with it."""
+    gpus = 0 if options.device == "cpu" else round(ray.cluster_resources().get("GPU", 0))
+    if options.device == "cuda" and gpus == 0:
+        raise Error("Ray sees no GPU\n  see what `conrod doctor` says, or use the device 'cpu'")
+    if gpus > 0:
+        fraction = math.floor(10_000 / math.ceil(replicas / gpus)) / 10_000
+        return {"num_cpus": 0, "num_gpus": fraction}, options.device, options.threads or 1
+    cores = _share("CPU", replicas)
+    threads = options.threads or max(1, int(cores))
+    return {"num_cpus": min(cores, threads)}, "cpu", threads
+
+
+def _application(models: dict[str, Model], options: Namespace) -> serve.Application:
+    resources, device, threads = _resources(options, len(models) * options.replicas)
+    replicas = {}
+    for number, (name, model) in enumerate(models.items()):
+        max_batch = options.max_batch if model.contract.batching_obstacle is None else 1
+        deployment = serve.deployment(Replica).options(
+            # A file's name may hold what Ray's names may not.
+            name=f"model{number}",
+            num_replicas=options.replicas,
+            ray_actor_options=resources,
+            # One batch runs while the next gathers. Ray Serve warns below its default batch of 10.
+            max_ongoing_requests=max(2 * max_batch, 10),
+            **_COMMON,
+        )
+        setup = Setup(name, ray.put(model.content), device, threads, max_batch)
+        replicas[name] = deployment.bind(setup)
+
+    limits = Limits(options.max_batch, options.max_pending, int(options.max_request_mb * 1e6))
+    gateway = serve.deployment(Gateway).options(
+        ray_actor_options={"num_cpus": 0},
+        # The gateway itself turns away what is too much, and health checks must still reach it.
+        max_ongoing_requests=len(models) * options.max_pending + 1000,
+        **_COMMON,
+    )
+    contracts = {name: model.contract for name, model in models.items()}
+    application: serve.Application = gateway.bind(contracts, replicas, limits)
+    return application
+
+
+@contextmanager
+def serving(models: dict[str, Model], options: Namespace) -> Iterator[None]:
+    """Serves for the length of a `with` block, and then lets pending requests finish."""
+    logging.getLogger("ray.serve").setLevel(logging.WARNING)
+    application = _application(models, options)
+    if serve.status().proxies:
+        raise Error(
+            "Ray Serve already runs on this cluster, and has one port for all its applications\n"
+            "  give every engine to one `conrod serve`, or stop the other with `serve shutdown`"
+        )
+    try:
+        try:
+            address = {"host": options.host, "port": options.port}
+            serve.start(proxy_location="HeadOnly", http_options=address, logging_config=_QUIET)
+            gateway = serve.run(application, name=APPLICATION)
+        except (RuntimeError, ray.exceptions.RayError) as error:
+            cause = str(error).rpartition("conrod.Error: ")[2].strip()
+            raise Error(f"the server cannot start: {cause}") from error
+        yield
+        with suppress(TimeoutError, ray.exceptions.RayError):
+            gateway.drain.remote(_DRAIN_SECONDS).result(timeout_s=_DRAIN_SECONDS + 1)
+    finally:
+        # A local Ray ends with this process, and takes all of this with it.
+        if options.address != "local":
+            serve.shutdown()
