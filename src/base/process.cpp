@@ -33,7 +33,7 @@ std::optional<std::string> find_program(const std::string& name, const std::stri
   if (name.find('/') != std::string::npos) {
     return is_program(name) ? std::optional(name) : std::nullopt;
   }
-  if (std::string path = fmt::format("{}/{}", folder, name); is_program(path)) return path;
+  if (!folder.empty() && is_program(folder + "/" + name)) return folder + "/" + name;
   std::istringstream folders(environment("PATH").value_or(""));
   for (std::string each; std::getline(folders, each, ':');) {
     std::string path = fmt::format("{}/{}", each, name);

@@ -11,7 +11,7 @@ namespace conrod {
 std::string program_folder();
 
 /// The program `name` in `folder`, or else in a folder of $PATH. A name with a slash is a path.
-std::optional<std::string> find_program(const std::string& name, const std::string& folder);
+std::optional<std::string> find_program(const std::string& name, const std::string& folder = "");
 
 /// Puts `folder` in front of a list such as $PYTHONPATH, for the programs that this one starts.
 void prepend_to_path_variable(const char* variable, const std::string& folder);

@@ -15,6 +15,7 @@ from typing import Any
 
 from conrod._native import Error
 
+FOR_SERVING = ("prometheus_client", "starlette", "uvicorn")
 _NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0"}
 # Despite its name, this is what keeps Ray on loopback on Linux too. Without it Ray listens on
 # every interface, and finds its own address by aiming a socket at a public name server.

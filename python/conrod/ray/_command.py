@@ -105,7 +105,7 @@ def _stop_on_signals() -> None:
 
 
 def _serve(options: argparse.Namespace) -> None:
-    _cluster.require("starlette", "prometheus_client", "uvicorn")
+    _cluster.require(*_cluster.FOR_SERVING)
     models = {Path(path).stem: _read_model(path) for path in options.engines}
     for name, model in models.items():
         if model.contract.batching_obstacle is not None and options.max_batch > 1:
