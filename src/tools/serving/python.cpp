@@ -29,7 +29,10 @@ std::string interpreter_note() { return program_folder() + "/python/interpreter"
 std::optional<std::string> python_of_pip() {
   constexpr int kOldestMinor = 10;
   constexpr int kNewestMinor = 30;
-  const std::string folder = program_folder();
+  std::string folder = program_folder();
+  // A wheel that carries libraries keeps the real command here, among the packages.
+  if (folder.ends_with("-packages/conrod.scripts"))
+    folder = without_links(folder + "/../../../../bin");
   for (int minor = kNewestMinor; minor >= kOldestMinor; --minor) {
     for (const char* library : {"lib", "lib64"}) {
       for (const char* kind : {"site", "dist"}) {
