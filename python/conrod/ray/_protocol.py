@@ -199,7 +199,11 @@ def write_response(
     outputs, blobs = [], []
     for name, binary in inference.outputs.items():
         array = results[name]
-        output: dict[str, Any] = {"name": name, "datatype": _tensors.datatype_of(array), "shape": array.shape}
+        output: dict[str, Any] = {
+            "name": name,
+            "datatype": _tensors.datatype_of(array),
+            "shape": array.shape,
+        }
         if binary:
             blobs.append(_tensors.to_bytes(array))
             outputs.append(output | {"parameters": {"binary_data_size": len(blobs[-1])}})

@@ -20,8 +20,10 @@ from conrod.ray._replica import Replica, Setup
 _QUIET = {"log_level": "WARNING", "enable_access_log": False}
 _DRAIN_SECONDS = 30
 _COMMON: dict[str, Any] = {
-"logging_config": _QUIET,
-"health_check_period_s": 1, "graceful_shutdown_wait_loop_s": 0.2}
+    "logging_config": _QUIET,
+    "health_check_period_s": 1,
+    "graceful_shutdown_wait_loop_s": 0.2,
+}
 
 
 def _share(resource: str, replicas: int) -> float:
