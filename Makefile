@@ -7,6 +7,7 @@
 #   make arm                   the command for 64-bit Arm, as build-arm/conrod and conrod-static
 #   make test-arm              the tests for Arm, on an emulated Jetson Nano
 #   make bench [BENCH=...]     time Conrod beside its peers; BENCH=--help lists the arguments
+#   make wheel                 a wheel, in dist/
 #   make format                lay out the sources as the linters want them
 
 BUILD ?= build
@@ -18,11 +19,11 @@ TEST_PATH := $(CURDIR)/tests/python:$(CURDIR)
 BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev libprotozero-dev \
                   libre2-dev libstb-dev libxxhash-dev nlohmann-json3-dev node-dagre-layout \
                   zlib1g-dev
-TEST_PACKAGES := chromium ffmpeg libgmock-dev libgtest-dev python3-dev python3-venv
+TEST_PACKAGES := chromium ffmpeg libgmock-dev libgtest-dev pkg-config python3-dev python3-venv
 ARM_PACKAGES := cmake g++-aarch64-linux-gnu ninja-build qemu-user
 ARM_LIBRARIES = $(filter %-dev,$(BUILD_PACKAGES)) libgmock-dev libgtest-dev
 
-CXX_FILES = $(shell find cmake src python tests -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+CXX_FILES = $(shell find cmake examples include python src tests -regex '.*\.\(c\|cpp\|h\|hpp\|cu\|cuh\)')
 
 ifndef MODEL
 MODEL := examples/digits/digits.onnx
@@ -30,12 +31,12 @@ DEMO_INPUT := --input image=examples/digits/digits.npy
 endif
 
 .PHONY: all demo develop test test-all test-slow test-sanitized arm test-arm bench lint format \
-        build-packages test-packages
+        wheel build-packages test-packages
 .NOTPARALLEL:
 
 all: build-packages
 	cmake -B $(BUILD) -G Ninja
-	cmake --build $(BUILD) -j $(JOBS) --target conrod_cli
+	cmake --build $(BUILD) -j $(JOBS) --target conrod_cli conrod_c
 
 demo: all
 	$(BUILD)/conrod build "$(MODEL)" -o $(BUILD)/demo.conrod
@@ -63,7 +64,7 @@ test-all: test test-slow test-sanitized test-arm
 	scripts/check-install.sh $(BUILD)
 
 test-slow: develop
-	PYTHONPATH="$(abspath $(BUILD))/python:$(TEST_PATH)" $(BIN)/python -m pytest tests/slow
+	PYTHONPATH="$(abspath $(BUILD))/python" $(BIN)/python -m pytest tests/slow
 
 test-sanitized: test-packages
 	cmake -B $(BUILD)-sanitized -G Ninja -DCONROD_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
@@ -85,6 +86,9 @@ test-arm: all arm $(VENV)/installed
 
 bench: develop $(VENV)/bench-installed
 	PYTHONPATH="$(abspath $(BUILD))/python" $(BIN)/python -m benchmarks $(BENCH)
+
+wheel: build-packages
+	scripts/build-wheel.sh
 
 format: $(VENV)/installed
 	@$(BIN)/clang-format -i $(CXX_FILES)

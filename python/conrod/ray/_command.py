@@ -19,6 +19,16 @@ from conrod._native import Error
 from conrod.ray import _cluster, _protocol
 from conrod.ray._model import Model, engine_file, read_contract
 
+_RAY_SETTINGS = {
+    # By default Ray's workers yield the processor to any other program, which a server must not.
+    "RAY_worker_niceness": "0",
+    # A replica whose cores are all at work may take over the default 0.1 s to tell its load.
+    "RAY_SERVE_QUEUE_LENGTH_RESPONSE_DEADLINE_S": "1",
+    "RAY_COLOR_PREFIX": "0",
+    # Ray's processes warn of their own deprecated calls.
+    "PYTHONWARNINGS": "ignore::DeprecationWarning",
+}
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -115,9 +125,8 @@ def _serve(options: argparse.Namespace) -> None:
     if options.port == 0 or options.address == "local":
         options.port = _free_port(options.host, options.port)
 
-    os.environ.setdefault("RAY_COLOR_PREFIX", "0")
-    # Ray's processes warn of their own deprecated calls.
-    workers = {"env_vars": {"PYTHONWARNINGS": "ignore::DeprecationWarning"}}
+    settings = {name: os.environ.setdefault(name, value) for name, value in _RAY_SETTINGS.items()}
+    workers = {"env_vars": settings}
     with _cluster.connect(options.address, runtime_env=workers):
         _stop_on_signals()
         from conrod.ray._server import serving

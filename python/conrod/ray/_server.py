@@ -99,6 +99,8 @@ def serving(models: dict[str, Model], options: Namespace) -> Iterator[None]:
         yield
         with suppress(TimeoutError, ray.exceptions.RayError):
             gateway.drain.remote(_DRAIN_SECONDS).result(timeout_s=_DRAIN_SECONDS + 1)
+            # This waits for the last responses to leave the gateway.
+            serve.delete(APPLICATION)
     finally:
         # A local Ray ends with this process, and takes all of this with it.
         if options.address != "local":
