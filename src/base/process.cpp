@@ -25,9 +25,7 @@ bool is_program(const std::string& path) {
 
 }  // namespace
 
-std::string program_folder() {
-  return std::filesystem::path(program_path()).parent_path();
-}
+std::string program_folder() { return std::filesystem::path(program_path()).parent_path(); }
 
 std::optional<std::string> find_program(const std::string& name, const std::string& folder) {
   if (name.find('/') != std::string::npos) {

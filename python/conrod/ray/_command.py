@@ -16,6 +16,7 @@ from typing import NoReturn
 import numpy as np
 
 from conrod._native import Error
+from conrod._plugin import load_plugin
 from conrod.ray import _cluster, _protocol
 from conrod.ray._model import Model, engine_file, read_contract
 
@@ -66,6 +67,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--port", type=_number(int, 0, 65535), default=8000, metavar="N", help="(8000); 0 is any")
     add("--address", help="the Ray cluster to run on; by default, a local one is started")
     add("--device", choices=["auto", "cpu", "cuda"], default="auto", help="auto takes GPUs if any")
+    add("--plugin", action="append", default=[], metavar="LIBRARY", help="custom operators")
     count("--replicas", 1, 1024, "processes for each model (1)")
     count("--threads", None, 1024, "CPU threads of each replica; by default, an equal share")
     count("--max-batch", 16, 4096, "the most rows that requests are joined into (16)")
@@ -116,6 +118,9 @@ def _stop_on_signals() -> None:
 
 def _serve(options: argparse.Namespace) -> None:
     _cluster.require(*_cluster.FOR_SERVING)
+    options.plugin = [os.path.abspath(path) for path in options.plugin]
+    for path in options.plugin:
+        load_plugin(path)
     models = {Path(path).stem: _read_model(path) for path in options.engines}
     for name, model in models.items():
         if model.contract.batching_obstacle is not None and options.max_batch > 1:

@@ -10,6 +10,7 @@ import ray
 from ray import serve
 
 from conrod import _engine
+from conrod._plugin import load_plugin
 from conrod.ray._batching import Answer, Arrays, run_alone, run_together
 from conrod.ray._loopback import confine_replica
 from conrod.ray._model import engine_file
@@ -25,11 +26,14 @@ class Setup:
     threads: int | None
     # 1 unless the engine's rows are independent.
     max_batch: int
+    plugins: list[str]
 
 
 class Replica:
     def __init__(self, setup: Setup) -> None:
         confine_replica()
+        for library in setup.plugins:
+            load_plugin(library)
         with engine_file(memoryview(ray.get(setup.content)), setup.name) as path:
             self._engine = _engine.load(path, setup.device, setup.threads)
         self._max_batch = setup.max_batch

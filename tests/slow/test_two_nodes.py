@@ -1,0 +1,119 @@
+"""Ray Data and the server on a cluster of two nodes, both on this machine."""
+
+import contextlib
+import re
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow.parquet
+import pytest
+import ray
+
+import conrod
+from command import refusal
+from conrod.ray import Runner, connect
+from server import infer, is_alive, listeners, serve, started, titled, wait_until
+from small_models import check_dense, dense, floats, save
+
+ROWS = 6000
+DOCS = Path(__file__).parents[2] / "docs" / "serving.md"
+
+
+@pytest.fixture(autouse=True)
+def _fair_share_of_a_busy_machine(monkeypatch):
+    monkeypatch.setenv("RAY_worker_niceness", "0")
+
+
+@contextlib.contextmanager
+def two_nodes():
+    """The head's address, and the process of the second node, which has the resource `far`."""
+    with connect(num_cpus=2):
+        address = ray.get_runtime_context().gcs_address
+        line = [sys.executable, "-m", "ray.scripts.scripts", "start", "--address", address]
+        line += ["--num-cpus", 2, "--resources", '{"far": 1, "TPU": 0}', "--block"]
+        line += ["--dashboard-agent-listen-port", 0]
+        with started(*line, stdout=subprocess.DEVNULL) as node:
+            wait_until(lambda: ray.cluster_resources().get("far"))
+            yield address, node
+
+
+@pytest.mark.parametrize("victim", ["worker", "node"])
+def test_a_killed_worker_loses_and_repeats_no_row(victim, tmp_path):
+    conrod.build(dense(), device="cpu").save(tmp_path / "dense.conrod")
+    features = floats(ROWS, 4)
+    go_on = tmp_path / "go on"
+
+    class Watched(Runner):
+        """On the second node, it stops in a block, with some of that block's results made."""
+
+        batches = 0
+
+        def __call__(self, batch):
+            self.batches += 1
+            node = ray.get_runtime_context().get_node_id()
+            is_far = any(n["NodeID"] == node and "far" in n["Resources"] for n in ray.nodes())
+            if is_far and self.batches == 15 and not go_on.exists():
+                (tmp_path / f"{psutil.Process().pid}.stuck").touch()
+                signal.pause()
+            if self.batches > 20:  # so that the first node cannot finish the job alone
+                while not go_on.exists():
+                    time.sleep(0.05)
+            return super().__call__(batch) | {"far": np.full(len(batch["id"]), is_far)}
+
+    with two_nodes() as (_, node), ThreadPoolExecutor(1) as pool:
+        rows = ray.data.range(ROWS, override_num_blocks=60)
+        job = rows.map_batches(lambda batch: batch | {"x": features[batch["id"]]}).map_batches(
+            Watched,
+            fn_constructor_args=[str(tmp_path / "dense.conrod")],
+            batch_size=10,
+            num_cpus=1,
+            compute=ray.data.ActorPoolStrategy(size=2),
+            scheduling_strategy="SPREAD",
+        )
+        results = pool.submit(job.take_all)
+        try:
+            wait_until(lambda: results.done() or list(tmp_path.glob("*.stuck")))
+            assert not results.done(), results.exception()
+            family = node.children(recursive=True)
+            (worker,) = (each for each in family if (tmp_path / f"{each.pid}.stuck").exists())
+        finally:
+            go_on.touch()
+        for each in family if victim == "node" else [worker]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                each.kill()
+        got = sorted(results.result(600), key=lambda row: row["id"])
+
+    assert [row["id"] for row in got] == list(range(ROWS))
+    check_dense(np.stack([row["y"] for row in got]), features)
+    assert not all(row["far"] for row in got)
+
+
+def test_replicas_spread_over_a_cluster_that_outlives_the_server(tmp_path):
+    with two_nodes() as (address, node):
+        model = save(dense(), tmp_path / "dense.onnx")
+        with serve(model, "--address", address, "--replicas", 2) as server:
+            (far,) = titled(node.children(recursive=True), "ray::ServeReplica:conrod:model0")
+            check_dense(infer(server.client(), "dense", {"x": floats(2, 4)})["y"], floats(2, 4))
+            everything = psutil.Process().children(recursive=True)
+            assert listeners(everything) <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+            assert "already runs" in refusal("serve", model, "--address", address, "--port", 0)
+        wait_until(lambda: not is_alive(far))
+        assert sum(each["Alive"] for each in ray.nodes()) == 2
+
+
+def test_the_example_in_the_docs(tmp_path):
+    example = re.search(r"```python\n(import[^`]*map_batches[^`]*)```", DOCS.read_text())[1]
+    (tmp_path / "example.py").write_text(example)
+    (tmp_path / "examples").symlink_to(DOCS.parents[1] / "examples")
+    subprocess.run([sys.executable, "example.py"], cwd=tmp_path, check=True, timeout=600)
+
+    digits = tmp_path / "examples" / "digits"
+    want = conrod.build(digits / "digits.onnx").run({"image": np.load(digits / "digits.npy")})
+    table = pyarrow.parquet.read_table(tmp_path / "results").sort_by("id")
+    assert table["digit"].to_pylist() == want["digit"].tolist()
