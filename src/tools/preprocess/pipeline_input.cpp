@@ -1,0 +1,185 @@
+#include "tools/preprocess/pipeline_input.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "reference/evaluate.h"
+#include "tools/preprocess/preprocess.h"
+#include "tools/preprocess/settle.h"
+#include "tools/preprocess/slips.h"
+#include "tools/sample_files.h"
+#include "tools/text_file.h"
+
+namespace conrod::tools {
+namespace {
+
+using engine::Signature;
+
+int choose_input(const Signature& signature, const Data& ours) {
+  std::vector<int> pictures;
+  for (int i = 0; i < std::ssize(ours); ++i) {
+    const auto* tensor = std::get_if<Tensor>(&ours[i]);
+    if (ours.size() == 1 || (tensor != nullptr && tensor->rank() >= 4)) pictures.push_back(i);
+  }
+  CONROD_CHECK(pictures.size() == 1,
+               "the model has {} inputs\n  say which the pipeline's is, as in {}=FILE", ours.size(),
+               ours.empty() ? "NAME" : printable(signature.inputs().front().name));
+  return pictures.front();
+}
+
+/// A raw file is taken to be of our shape.
+Tensor read_theirs(const Signature& signature, const InputFile& file, const Tensor& ours) {
+  if (has_extension(file.path, ".bin") || has_extension(file.path, ".raw")) {
+    const Bytes content = read_file(file.path);
+    for (const DType dtype : {ours.dtype(), DType::Float32, DType::Float16, DType::UInt8}) {
+      if (content.size() != ours.count() * size_of(dtype)) continue;
+      return Tensor(dtype, ours.shape(), content.data(), content.owner()).clone();
+    }
+    fail("cannot use {}: its {} bytes do not fit {}\n  save it as a .npy file, which has its shape",
+         in_quotes(file.path), content.size(), ours);
+  }
+  Data inputs(signature.inputs().size());
+  read_tensors(signature, file, {}, {}, inputs);
+  const auto* tensor = std::get_if<Tensor>(&inputs[*file.input]);
+  CONROD_CHECK(tensor != nullptr, "{} does not hold one tensor", in_quotes(file.path));
+  return *tensor;
+}
+
+Tensor as_floats(const Tensor& tensor, std::string_view whose) {
+  CONROD_CHECK((is_float(tensor.dtype()) || is_integer(tensor.dtype())) && tensor.count() > 0,
+               "{} input is {}, which has no numbers to compare", whose, tensor);
+  return reference::convert(tensor, DType::Float32);
+}
+
+int64_t count_not_finite(const Tensor& floats) {
+  return std::ranges::count_if(floats.values<float>(), [](float x) { return !std::isfinite(x); });
+}
+
+/// In the first clip in which the two differ, since the others often repeat it.
+void keep_one_clip(Tensor& theirs, Tensor& ours) {
+  const int64_t size = ours.count() / ours.shape()[0];
+  const auto differing = std::ranges::mismatch(theirs.values<float>(), ours.values<float>());
+  const int64_t clip = (differing.in1 - theirs.values<float>().begin()) / size % ours.shape()[0];
+  Shape shape = ours.shape();
+  shape[0] = 1;
+  for (Tensor* each : {&theirs, &ours}) {
+    *each = Tensor(DType::Float32, shape, each->data<float>() + clip * size, each->owner());
+  }
+}
+
+class Comparison {
+ public:
+  Comparison(Tensor theirs, Tensor ours, std::optional<Recipe> recipe)
+      : theirs_(std::move(theirs)),
+        ours_(std::move(ours)),
+        recipe_(std::move(recipe)),
+        layout_(recipe_ ? recipe_->layout : guess_layout(ours_.shape())) {
+    if (layout_.empty() && ours_.rank() == 4) layout_ = "nchw";
+    const auto [low, high] = std::ranges::minmax(ours_.values<float>());
+    level_ =
+        layout_.empty() ? 1e-5 * std::max(-low, high) : (static_cast<double>(high) - low) / 255;
+    if (!recipe_ && !layout_.empty()) {
+      recipe_ = recognise_normalisation(Planes(ours_.data<float>(), ours_.shape(), layout_));
+    }
+    if (recipe_) {
+      level_ = std::max({recipe_->gain(0), recipe_->gain(recipe_->deviation.size() / 2),
+                         recipe_->gain(std::max<int64_t>(0, std::ssize(recipe_->deviation) - 1))});
+    }
+    if (theirs_.shape() != ours_.shape()) return;
+    largest_ = 0;
+    for (int64_t i = 0; i < ours_.count(); ++i) {
+      largest_ =
+          std::max<double>(*largest_, std::abs(theirs_.data<float>()[i] - ours_.data<float>()[i]));
+    }
+  }
+
+  bool is_close() const { return largest_ && *largest_ <= 1.01 * std::abs(level_); }
+
+  std::string extent() const {
+    if (!largest_)
+      return fmt::format("theirs is [{}], and ours is [{}]", join(theirs_.shape(), ","),
+                         join(ours_.shape(), ","));
+    if (*largest_ == 0) return "the values are equal";
+    return fmt::format("the values differ by up to {:.3g}{}", *largest_,
+                       layout_.empty() || level_ == 0
+                           ? ""
+                           : fmt::format(", or {:.3g} grey level(s)", *largest_ / level_));
+  }
+
+  void find_slips(Slips& slips) {
+    if (is_close() || layout_.empty()) return;
+    const size_t known = slips.size();
+    if (largest_ && layout_.size() == 5 && layout_[0] == 'n') keep_one_clip(theirs_, ours_);
+    if (std::optional<Pairing> pairing = pair_pixels(theirs_, ours_, layout_, slips)) {
+      pair_frames(*pairing, slips);
+      compare_values(*pairing, recipe_, level_, slips);
+    }
+    if (slips.size() > known) return;
+    slips.emplace_back(largest_ ? "none of the usual slips explains it" : "the shape differs");
+  }
+
+ private:
+  Tensor theirs_;
+  Tensor ours_;
+  std::optional<Recipe> recipe_;
+  std::string layout_;
+  /// How far apart two values may be.
+  double level_;
+  /// Empty if the shapes differ.
+  std::optional<double> largest_;
+};
+
+/// A model that takes a clip's frames as channels has an axis less than its recipe.
+Tensor unfolded(const Tensor& theirs, const Shape& shape) {
+  const bool is_folded = shape.size() == 5 &&
+                         theirs.shape() == Shape{shape[0], shape[1] * shape[2], shape[3], shape[4]};
+  return is_folded ? theirs.reshaped(shape) : theirs;
+}
+
+}  // namespace
+
+InputDifference explain_pipeline_input(const Signature& signature, const Data& ours,
+                                       const std::string& argument) {
+  InputFile file = split_argument(signature, argument);
+  if (!file.input) file.input = choose_input(signature, ours);
+  const engine::Port& port = signature.inputs()[*file.input];
+  const auto* given = std::get_if<Tensor>(&ours[*file.input]);
+  CONROD_CHECK(given != nullptr, "input {} is not a tensor", in_quotes(port.name));
+  const std::optional<Recipe> recipe = recipe_of(signature, port);
+  const Tensor own = recipe ? preprocessed(*recipe, *given) : *given;
+  const Tensor theirs = read_theirs(signature, file, own);
+  const Tensor our_floats = as_floats(own, "our");
+  const Tensor their_floats = unfolded(as_floats(theirs, "the pipeline's"), own.shape());
+  CONROD_CHECK(count_not_finite(our_floats) == 0,
+               "input {} holds NaN or infinity, so nothing can be held against it",
+               in_quotes(port.name));
+
+  InputDifference result = {};
+  if (!recipe && theirs.shape() == own.shape()) {
+    result.inputs = ours;
+    result.inputs[*file.input] = reference::convert(theirs, own.dtype());
+  }
+  Slips slips;
+  if (!recipe && theirs.dtype() != own.dtype()) {
+    slips.push_back(
+        fmt::format("another type: theirs is {}, and ours is {}", theirs.dtype(), own.dtype()));
+  }
+  std::string extent;
+  if (const int64_t count = count_not_finite(their_floats); count > 0) {
+    extent = fmt::format("{} of its values are NaN or infinite", count);
+  } else {
+    Comparison comparison(their_floats, our_floats, recipe);
+    extent = comparison.extent();
+    comparison.find_slips(slips);
+    result.agrees = comparison.is_close() && slips.empty();
+  }
+  result.text =
+      fmt::format("{} {} input {}: {}\n", in_quotes(file.path),
+                  result.agrees ? "agrees with" : "differs from", in_quotes(port.name), extent);
+  for (const std::string& slip : slips) result.text += fmt::format("  {}\n", slip);
+  return result;
+}
+
+}  // namespace conrod::tools
