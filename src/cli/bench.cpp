@@ -1,7 +1,6 @@
 #include "base/error.h"
 #include "console.h"
 #include "inputs.h"
-#include "tools/output_name.h"
 #include "tools/present.h"
 #include "tools/trace.h"
 
@@ -24,7 +23,7 @@ class Bench : public Command {
   ExitCode run() override {
     if (trace_) {
       subject_.check_spared(*trace_);
-      tools::check_output_name(*trace_, "a trace in JSON", {".json", ".trace", ".perfetto-trace"});
+      tools::check_trace_path(*trace_);
     }
     const auto [engine, inputs] = inputs_.prepare(subject_);
     auto measured = tools::benchmark(engine, inputs, seconds_, profile_ || trace_);

@@ -1,6 +1,7 @@
 #include "tools/trace.h"
 
 #include "base/file.h"
+#include "tools/output_name.h"
 #include "tools/present.h"
 #include "tools/present_json.h"
 
@@ -56,6 +57,11 @@ void write_trace(const std::string& path, const engine::Engine& engine,
   AtomicFile file(path);
   file.write(dump({{"traceEvents", events}, {"displayTimeUnit", "ms"}}, /*indent=*/-1));
   file.commit();
+}
+
+void check_trace_path(const std::string& path) {
+  check_output_name(path, "a trace in JSON", {".json", ".trace", ".perfetto-trace"},
+                    R"({"displayTimeUnit")");
 }
 
 }  // namespace conrod::tools

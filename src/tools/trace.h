@@ -9,4 +9,7 @@ namespace conrod::tools {
 void write_trace(const std::string& path, const engine::Engine& engine,
                  const std::vector<plan::StepReport>& profile);
 
+/// Fails unless a trace can be written there without loss.
+void check_trace_path(const std::string& path);
+
 }  // namespace conrod::tools

@@ -75,7 +75,7 @@ Check check(const Survey& survey, const std::optional<Target>& target) {
     findings.push_back({Kind::Warning,
                         {},
                         "the model breaks a rule of ONNX: " + breach,
-                        "Conrod runs it; for stricter runtimes, export or simplify it again"});
+                        "for stricter runtimes than Conrod, export or simplify it again"});
   }
   if (analysis.builds()) {
     find_idle_strangers(survey, findings);

@@ -126,7 +126,7 @@ void ReportOptions::check() const {
   CONROD_CHECK(seconds > 0, "cannot time runs for {} seconds\n  give more than 0", seconds);
   CONROD_CHECK(!is_same_file(subject, path), "the report would overwrite {}\n  name another file",
                in_quotes(subject));
-  check_output_name(path, "an HTML page", {".html", ".htm"});
+  check_output_name(path, "an HTML page", {".html", ".htm"}, "<!doctype html>");
 }
 
 void write_report(const engine::Engine& engine, const Data& inputs, const ReportOptions& options) {

@@ -86,6 +86,6 @@ function showMemory() {
       svg("polyline", { class: "roof", points: `${PLOT.left},${y.at(arena)} ${PLOT.right},${y.at(arena)}` })),
     html("p", { class: "legend" }, swatch("var(--accent)", "in use"), swatch("var(--ink)", `the arena, ${bytes(arena)}`)),
     html("p", { class: "faint" },
-      "The arena holds the values between kernels and their scratch memory, but not the weights, the inputs or the ",
-      `outputs. The process that wrote this page had peaked at ${bytes(host)}`, device != null && `, and ${bytes(device)} on the GPU`, "."));
+      "The arena holds the values between kernels and their scratch memory, but not the weights, nor what enters or ",
+      `leaves a stretch of device work. The process that wrote this page had peaked at ${bytes(host)}`, device != null && `, and ${bytes(device)} on the GPU`, "."));
 }

@@ -38,7 +38,7 @@ function foldDetails(item) {
     html("p", { class: "faint" }, "Click a box with a double edge to open it, and a node for its details. Constants are shown with the nodes that read them."),
     slowest.length > 0 && [
       html("h3", {}, "Slowest"),
-      html("dl", {}, terms(slowest.map((node) => [duration(node.ms), nodeLink(node)]))),
+      html("dl", {}, terms(slowest.map((node) => [duration(node.ms), nodeLink(node, 30)]))),
     ],
     html("h3", {}, "Operators"),
     html("p", {}, operators.map(([name, group]) => `${count(group.length)} ${name}`).join(", ")),

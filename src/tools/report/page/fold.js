@@ -33,7 +33,9 @@ function findScopes(shown) {
     const parts = node.name.split("/").filter(Boolean);
     if (parts.length > 1 || node.name.startsWith("/")) node.scope = parts.slice(0, -1);
   }
+  const mostlyNamed = shown.filter((node) => node.name).length > 0.75 * shown.length;
   const adopt = (node, neighbours) => {
+    if (!node.name && !mostlyNamed) return;
     node.scope ??= neighbours.find((other) => other?.block === node.block && other.scope)?.scope;
   };
   for (const node of [...shown].reverse()) adopt(node, node.outputs.flatMap((tensor) => tensor.readers));

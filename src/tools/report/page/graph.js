@@ -212,7 +212,7 @@ function openLevel(level) {
     svg("path", { d: "M0,0 L8,4 L0,8 z" }));
   fill(byId("viewport"), svg("svg", { viewBox: `0 0 ${width} ${height}` },
     arrow, graph.edges().map((edge) => drawEdge(graph.edge(edge))), boxes));
-  zoomToFit(0.8);
+  zoomToFit(0.7);
   if (boxes.length > 0) centreOn(boxes[0]);
   showTrail();
   showDetails(level);

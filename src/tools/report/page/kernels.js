@@ -20,7 +20,7 @@ const columns = [
 const sorting = { column: columns[1], ascending: false };
 
 function nodesCell({ lead, nodes: all }) {
-  return lead && [link(shortened(nameOf(lead), 34), () => reveal(lead)), all.length > 1 && faint(` +${all.length - 1}`)];
+  return lead && [nodeLink(lead, 34), all.length > 1 && faint(` +${all.length - 1}`)];
 }
 
 function sortBy(column) {

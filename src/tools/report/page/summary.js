@@ -1,6 +1,6 @@
 // The figures at the top of the page, and the findings of check and verify.
 
-const nodeLink = (node) => link(shortened(nameOf(node), 70), () => reveal(node));
+const nodeLink = (node, room = 64) => link(shortened(nameOf(node), room), () => reveal(node));
 const badge = (kind, text = kind) => html("span", { class: `badge ${kind}` }, text);
 
 function showFigures() {
@@ -36,7 +36,10 @@ function showOutline() {
   ]));
 }
 
-const familyOf = (kernel) => (kernel.tactic === "host" ? "on the host" : /^[A-Z]\w*|^copy/.exec(kernel.work)?.[0] ?? "elementwise");
+function familyOf({ work, tactic }) {
+  const family = /^[A-Z]\w*|^copy/.exec(work)?.[0] ?? "elementwise";
+  return tactic === "host" ? `${family}, on the host` : family;
+}
 
 function showShares() {
   const shares = report.run
@@ -60,7 +63,7 @@ function findingCard(alike, withNodes) {
   const sites = withNodes ? alike.map((finding) => finding.site).filter(Boolean) : [];
   return html("div", { class: "finding" },
     html("p", {}, badge(kind), " ", message),
-    someOf(sites, 3, nodeLink),
+    someOf(sites, 3, (site) => nodeLink(site)),
     html("p", { class: "faint" }, "Remedy: ", remedy));
 }
 
