@@ -19,7 +19,7 @@ block()
     set(${variable} "${whole}" PARENT_SCOPE)
   endfunction()
 
-  set(scripts common model fold summary details graph kernels charts main)
+  set(scripts common model fold summary details colours layout graph kernels charts main)
   list(TRANSFORM scripts REPLACE ".+" "${page}/\\0.js")
   read_parts(SCRIPT ${scripts})
   read_parts(STYLE ${page}/style.css)

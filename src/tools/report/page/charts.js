@@ -7,7 +7,10 @@ function logAxis(least, most, start, end) {
   const low = Math.floor(Math.log10(least));
   const high = Math.max(low + 1, Math.ceil(Math.log10(most)));
   const ticks = Array.from({ length: high - low + 1 }, (_, i) => 10 ** (low + i));
-  return { ticks, at: (value) => start + ((end - start) * (Math.log10(value) - low)) / (high - low) };
+  return {
+    ticks,
+    at: (value) => start + ((end - start) * (Math.log10(value) - low)) / (high - low),
+  };
 }
 
 function linearAxis(most, start, end) {
@@ -20,7 +23,9 @@ function linearAxis(most, start, end) {
 
 function plot(x, y, { wordX, wordY, title }, ...marks) {
   const { left, right, top, bottom, width, height } = PLOT;
-  return svg("svg", { class: "plot", viewBox: `0 0 ${width} ${height}`, role: "img" },
+  return svg(
+    "svg",
+    { class: "plot", viewBox: `0 0 ${width} ${height}`, role: "img" },
     x.ticks.map((tick) => [
       svg("line", { x1: x.at(tick), x2: x.at(tick), y1: top, y2: bottom }),
       svg("text", { x: x.at(tick), y: bottom + 17, "text-anchor": "middle" }, wordX(tick)),
@@ -30,14 +35,18 @@ function plot(x, y, { wordX, wordY, title }, ...marks) {
       svg("text", { x: left - 7, y: y.at(tick) + 4, "text-anchor": "end" }, wordY(tick)),
     ]),
     svg("text", { x: (left + right) / 2, y: height - 5, "text-anchor": "middle" }, title),
-    marks);
+    marks,
+  );
 }
 
 /** A shape that names its kernel, and leads to it in the graph. */
 function kernelMark(tag, attributes, kernel, remark) {
   const name = kernel.lead ? `\n${nameOf(kernel.lead)}` : "";
-  return svg(tag, { ...attributes, onclick: () => kernel.lead && reveal(kernel.lead) },
-    svg("title", {}, `${kernel.work}: ${duration(kernel.ms)}, ${remark}${name}`));
+  return svg(
+    tag,
+    { ...attributes, onclick: () => kernel.lead && reveal(kernel.lead) },
+    svg("title", {}, `${kernel.work}: ${duration(kernel.ms)}, ${remark}${name}`),
+  );
 }
 
 function showRoofline() {
@@ -45,27 +54,52 @@ function showRoofline() {
   const intensity = (kernel) => kernel.operations / kernel.bytes;
   const rate = (kernel) => perSecond(kernel, kernel.operations);
   // The least of kernels would stretch the axes over nothing of interest.
-  const shown = kernels.filter((kernel) => rate(kernel) > 0 && kernel.ms >= kernelTime / 2000).sort((a, b) => b.ms - a.ms);
+  const shown = kernels
+    .filter((kernel) => rate(kernel) > 0 && kernel.ms >= kernelTime / 2000)
+    .sort((a, b) => b.ms - a.ms);
   const ridge = peak / bandwidth;
   const intensities = [ridge / 10, ridge * 2, ...shown.map(intensity)];
   const x = logAxis(Math.min(...intensities), Math.max(...intensities), PLOT.left, PLOT.right);
   const rates = [x.ticks[0] * bandwidth, peak * 1.3, ...shown.map(rate)];
   const y = logAxis(Math.min(...rates), Math.max(...rates), PLOT.bottom, PLOT.top);
-  const roof = [x.ticks[0], ridge, x.ticks.at(-1)].map((at) => `${x.at(at)},${y.at(Math.min(peak, at * bandwidth))}`);
-  const dot = (kernel) => kernelMark("circle", {
-    class: intensity(kernel) < ridge ? "dot by-memory" : "dot",
-    cx: x.at(intensity(kernel)),
-    cy: y.at(rate(kernel)),
-    r: 2.5 + 9 * Math.sqrt(kernel.ms / shown[0].ms),
-  }, kernel, withPrefix(rate(kernel), "op/s"));
-  fill(byId("roofline"),
-    plot(x, y, { wordX: rounded, wordY: (tick) => withPrefix(tick, "op/s"), title: "operations per byte" },
-      svg("polyline", { class: "roof", points: roof.join(" ") }), shown.map(dot)),
-    html("p", { class: "legend" }, swatch("var(--accent)", "limited by arithmetic"), swatch("var(--hot)", "limited by memory")),
-    html("p", { class: "faint" },
+  const roof = [x.ticks[0], ridge, x.ticks.at(-1)].map(
+    (at) => `${x.at(at)},${y.at(Math.min(peak, at * bandwidth))}`,
+  );
+  const dot = (kernel) =>
+    kernelMark(
+      "circle",
+      {
+        class: intensity(kernel) < ridge ? "dot by-memory" : "dot",
+        cx: x.at(intensity(kernel)),
+        cy: y.at(rate(kernel)),
+        r: 2.5 + 9 * Math.sqrt(kernel.ms / shown[0].ms),
+      },
+      kernel,
+      withPrefix(rate(kernel), "op/s"),
+    );
+  fill(
+    byId("roofline"),
+    plot(
+      x,
+      y,
+      { wordX: rounded, wordY: (tick) => withPrefix(tick, "op/s"), title: "operations per byte" },
+      svg("polyline", { class: "roof", points: roof.join(" ") }),
+      shown.map(dot),
+    ),
+    html(
+      "p",
+      { class: "legend" },
+      swatch("var(--accent)", "limited by arithmetic"),
+      swatch("var(--hot)", "limited by memory"),
+    ),
+    html(
+      "p",
+      { class: "faint" },
       `A larger dot takes longer. The roof was measured on this device: ${withPrefix(peak, "op/s")} in a large `,
       `matrix product, and ${withPrefix(bandwidth, "B/s")} in a pass over a large tensor. A kernel can rise above it `,
-      "by working from a cache, or by saving arithmetic as Winograd's convolution does."));
+      "by working from a cache, or by saving arithmetic as Winograd's convolution does.",
+    ),
+  );
 }
 
 function showMemory() {
@@ -76,16 +110,43 @@ function showMemory() {
   const bar = (kernel) => {
     const [start, end] = [x.at(clock), x.at((clock += kernel.ms))];
     const top = y.at(kernel.live_bytes);
-    return kernelMark("rect", { class: "span", x: start, y: top, width: end - start, height: PLOT.bottom - top },
-      kernel, `${bytes(kernel.live_bytes)} in use`);
+    return kernelMark(
+      "rect",
+      { class: "span", x: start, y: top, width: end - start, height: PLOT.bottom - top },
+      kernel,
+      `${bytes(kernel.live_bytes)} in use`,
+    );
   };
   const { peak_host_bytes: host, peak_device_bytes: device } = report.run;
-  fill(byId("memory"),
-    plot(x, y, { wordX: (tick) => (tick > 0 ? duration(tick) : "0"), wordY: bytes, title: "time into a run" },
+  fill(
+    byId("memory"),
+    plot(
+      x,
+      y,
+      {
+        wordX: (tick) => (tick > 0 ? duration(tick) : "0"),
+        wordY: bytes,
+        title: "time into a run",
+      },
       kernels.map(bar),
-      svg("polyline", { class: "roof", points: `${PLOT.left},${y.at(arena)} ${PLOT.right},${y.at(arena)}` })),
-    html("p", { class: "legend" }, swatch("var(--accent)", "in use"), swatch("var(--ink)", `the arena, ${bytes(arena)}`)),
-    html("p", { class: "faint" },
+      svg("polyline", {
+        class: "roof",
+        points: `${PLOT.left},${y.at(arena)} ${PLOT.right},${y.at(arena)}`,
+      }),
+    ),
+    html(
+      "p",
+      { class: "legend" },
+      swatch("var(--accent)", "in use"),
+      swatch("var(--ink)", `the arena, ${bytes(arena)}`),
+    ),
+    html(
+      "p",
+      { class: "faint" },
       "The arena holds the values between kernels and their scratch memory, but not the weights, nor what enters or ",
-      `leaves a stretch of device work. The process that wrote this page had peaked at ${bytes(host)}`, device != null && `, and ${bytes(device)} on the GPU`, "."));
+      `leaves a stretch of device work. The process that wrote this page had peaked at ${bytes(host)}`,
+      device != null && `, and ${bytes(device)} on the GPU`,
+      ".",
+    ),
+  );
 }

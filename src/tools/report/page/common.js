@@ -4,17 +4,21 @@ const byId = (id) => document.getElementById(id);
 
 /** `text` with control and direction-changing characters spelt out. */
 function printable(text) {
-  return String(text).replace(/[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, (letter) => {
-    const code = letter.charCodeAt(0).toString(16).padStart(2, "0");
-    return (code.length > 2 ? "\\u" : "\\x") + code;
-  });
+  return String(text).replace(
+    /[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g,
+    (letter) => {
+      const code = letter.charCodeAt(0).toString(16).padStart(2, "0");
+      return (code.length > 2 ? "\\u" : "\\x") + code;
+    },
+  );
 }
 
 /** Replaces the children. Arrays are flattened, and false and null are left out. */
 function fill(parent, ...children) {
   parent.replaceChildren();
   for (const child of children.flat(Infinity)) {
-    if (child !== false && child != null) parent.append(child instanceof Node ? child : printable(child));
+    if (child !== false && child != null)
+      parent.append(child instanceof Node ? child : printable(child));
   }
   return parent;
 }
@@ -27,7 +31,8 @@ function dress(element, attributes, children) {
   return fill(element, children);
 }
 
-const html = (tag, attributes, ...children) => dress(document.createElement(tag), attributes, children);
+const html = (tag, attributes, ...children) =>
+  dress(document.createElement(tag), attributes, children);
 const svg = (tag, attributes, ...children) =>
   dress(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
@@ -66,10 +71,13 @@ const largest = (items, valueOf) => items.reduce((most, item) => Math.max(most, 
 
 const count = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-const rounded = (number) => Number(number.toPrecision(3)).toLocaleString("en", { maximumSignificantDigits: 3 });
+const rounded = (number) =>
+  Number(number.toPrecision(3)).toLocaleString("en", { maximumSignificantDigits: 3 });
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
-const duration = (ms) => (ms < 1 ? `${rounded(ms * 1e3)} µs` : ms < 1e3 ? `${rounded(ms)} ms` : `${rounded(ms / 1e3)} s`);
-const errorText = (error) => (error === 0 ? "0" : Number.isFinite(error) ? error.toExponential(1) : "∞");
+const duration = (ms) =>
+  ms < 1 ? `${rounded(ms * 1e3)} µs` : ms < 1e3 ? `${rounded(ms)} ms` : `${rounded(ms / 1e3)} s`;
+const errorText = (error) =>
+  error === 0 ? "0" : Number.isFinite(error) ? error.toExponential(1) : "∞";
 const shortened = (text, most) => (text.length > most ? `…${text.slice(1 - most)}` : text);
 
 function withPrefix(number, unit) {

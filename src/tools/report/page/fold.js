@@ -3,9 +3,10 @@
 // An item is a node, or a fold of other items. `leaves` are all the nodes under it.
 
 const ROOMY = 16; // a level with no more items than this is left as it is
-const CROWDED = 150; // and one with more than this is cut into parts
+const CROWDED = 200; // and one with more than this is cut into parts
 
-const isShown = (node) => node.findings.length > 0 || !node.outputs.every((tensor) => tensor.literal && !tensor.outputOf);
+const isShown = (node) =>
+  node.findings.length > 0 || !node.outputs.every((tensor) => tensor.literal && !tensor.outputOf);
 
 function fold(kind, title, children) {
   return { kind, title, children, leaves: children.flatMap((child) => child.leaves) };
@@ -20,12 +21,20 @@ const numbered = ((numbers) => (text) => {
 /** Nodes of one lineage do the same to inputs that were made in the same way. */
 function traceLineages() {
   for (const node of nodes) {
-    const sources = node.inputs.map((tensor) => (tensor.literal ? "" : (tensor.maker?.lineage ?? "input")));
+    const sources = node.inputs.map((tensor) =>
+      tensor.literal ? "" : (tensor.maker?.lineage ?? "input"),
+    );
     node.lineage = numbered(`${node.op_type}(${sources})`);
   }
 }
 
-const describeBy = (item, key) => numbered(item.leaves.map((node) => node[key]).sort().join());
+const describeBy = (item, key) =>
+  numbered(
+    item.leaves
+      .map((node) => node[key])
+      .sort()
+      .join(),
+  );
 
 /** Exporters name nodes by the modules around them. A node without such a name joins a neighbour. */
 function findScopes(shown) {
@@ -38,26 +47,38 @@ function findScopes(shown) {
     if (!node.name && !mostlyNamed) return;
     node.scope ??= neighbours.find((other) => other?.block === node.block && other.scope)?.scope;
   };
-  for (const node of [...shown].reverse()) adopt(node, node.outputs.flatMap((tensor) => tensor.readers));
-  for (const node of shown) adopt(node, node.inputs.map((tensor) => tensor.maker));
+  for (const node of [...shown].reverse())
+    adopt(
+      node,
+      node.outputs.flatMap((tensor) => tensor.readers),
+    );
+  for (const node of shown)
+    adopt(
+      node,
+      node.inputs.map((tensor) => tensor.maker),
+    );
 }
 
 function foldScopes(items, depth) {
   const total = sum(items, (item) => item.leaves.length);
   if (items.length <= ROOMY) return items;
-  return [...groupBy(items, (item) => item.node.scope?.[depth] ?? item)].flatMap(([name, members]) => {
-    if (typeof name !== "string" || members.length < 4) return members;
-    const children = foldScopes(members, depth + 1);
-    // A scope around nearly everything hides all and tells nothing.
-    if (sum(members, (item) => item.leaves.length) > 0.95 * total) return children;
-    return [fold("scope", name, foldLevel(children))];
-  });
+  return [...groupBy(items, (item) => item.node.scope?.[depth] ?? item)].flatMap(
+    ([name, members]) => {
+      if (typeof name !== "string" || members.length < 4) return members;
+      const children = foldScopes(members, depth + 1);
+      // A scope around nearly everything hides all and tells nothing.
+      if (sum(members, (item) => item.leaves.length) > 0.95 * total) return children;
+      return [fold("scope", name, foldLevel(children))];
+    },
+  );
 }
 
 /** Side by side, as in the work that a detector does for each class. */
 function foldTwins(items) {
   return [...groupBy(items, (item) => describeBy(item, "lineage")).values()].flatMap((twins) =>
-    twins.length < 4 ? twins : [{ ...fold("repeat", twins[0].title, foldParts(twins)), times: twins.length }],
+    twins.length < 4
+      ? twins
+      : [{ ...fold("repeat", twins[0].title, foldParts(twins)), times: twins.length }],
   );
 }
 
@@ -82,13 +103,17 @@ function foldRuns(items) {
   for (let start = 0; start < items.length; ) {
     const { period, times } = longestRun(shapes, start);
     const run = items.slice(start, start + period * times);
-    if (times < 3 || sum(run, (item) => item.leaves.length) < 8 || (period === 1 && run.length === items.length)) {
+    if (
+      times < 3 ||
+      sum(run, (item) => item.leaves.length) < 8 ||
+      (period === 1 && run.length === items.length)
+    ) {
       folded.push(items[start++]);
       continue;
     }
-    const units = Array.from({ length: times }, (_, i) => run.slice(i * period, (i + 1) * period)).map((unit) =>
-      period === 1 ? unit[0] : fold("part", spanOf(unit), foldLevel(unit)),
-    );
+    const units = Array.from({ length: times }, (_, i) =>
+      run.slice(i * period, (i + 1) * period),
+    ).map((unit) => (period === 1 ? unit[0] : fold("part", spanOf(unit), foldLevel(unit))));
     const title = period > 1 || units[0].title === units[1].title ? units[0].title : spanOf(units);
     folded.push({ ...fold("repeat", title, foldParts(units)), times });
     start += run.length;

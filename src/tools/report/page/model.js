@@ -22,7 +22,13 @@ function linkGraph() {
   }
   for (const node of nodes) {
     resolve(node);
-    Object.assign(node, { block: blocks[node.block], blocks: [], kernels: [], findings: [], ms: 0 });
+    Object.assign(node, {
+      block: blocks[node.block],
+      blocks: [],
+      kernels: [],
+      findings: [],
+      ms: 0,
+    });
     node.block.nodes.push(node);
     // Exporters share a weight through Identity nodes.
     if (node.op_type === "Identity" && node.inputs[0]?.literal && !node.outputs[0]?.outputOf) {

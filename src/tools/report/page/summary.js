@@ -6,34 +6,66 @@ const badge = (kind, text = kind) => html("span", { class: `badge ${kind}` }, te
 function showFigures() {
   const { check, run, verify } = report;
   const figure = (label, value, remark, tone = "") =>
-    html("div", { class: "card figure" }, faint(label), html("strong", { class: tone }, value), faint(remark));
+    html(
+      "div",
+      { class: "card figure" },
+      faint(label),
+      html("strong", { class: tone }, value),
+      faint(remark),
+    );
   const outcome = (ok) => (ok ? "good" : "bad");
   fill(
     byId("figures"),
     run && [
-      figure("Latency, median", duration(run.latency_ms.p50), `p99 ${duration(run.latency_ms.p99)}, ${counted(run.runs, "run")}`),
+      figure(
+        "Latency, median",
+        duration(run.latency_ms.p50),
+        `p99 ${duration(run.latency_ms.p99)}, ${counted(run.runs, "run")}`,
+      ),
       figure("Throughput", `${rounded(run.samples_per_second)} /s`, "samples, one run at a time"),
-      figure("Arithmetic", withPrefix(sum(kernels, (kernel) => kernel.operations), "op"), `in ${counted(kernels.length, "kernel")}`),
-      figure("Arena", bytes(largest(kernels, (kernel) => kernel.arena_bytes)), `and ${bytes(check.weight_bytes)} of weights`),
+      figure(
+        "Arithmetic",
+        withPrefix(
+          sum(kernels, (kernel) => kernel.operations),
+          "op",
+        ),
+        `in ${counted(kernels.length, "kernel")}`,
+      ),
+      figure(
+        "Arena",
+        bytes(largest(kernels, (kernel) => kernel.arena_bytes)),
+        `and ${bytes(check.weight_bytes)} of weights`,
+      ),
     ],
-    figure("Check", check.ok ? "passes" : "fails", counted(check.findings.length, "finding"), outcome(check.ok)),
+    figure(
+      "Check",
+      check.ok ? "passes" : "fails",
+      counted(check.findings.length, "finding"),
+      outcome(check.ok),
+    ),
     verify && figure("Verify", verify.ok ? "agrees" : "differs", verify.remark, outcome(verify.ok)),
   );
 }
 
 function showOutline() {
   const { check, run } = report;
-  const ports = (list) => someOf(list, 8, ({ name, type }) => html("div", {}, code(name), " ", faint(type)));
-  const opsets = Object.entries(check.opsets).map(([domain, version]) => `${domain || "ai.onnx"} ${version}`);
-  fill(byId("outline"), terms([
-    ["inputs", ports(check.inputs)],
-    ["outputs", ports(check.outputs)],
-    ["nodes", count(check.nodes)],
-    ["opsets", opsets.join(", ")],
-    ["producer", check.producer],
-    ["device", run && `${run.device_name}, in ${run.precision}`],
-    ["timed on", run && ports(run.inputs)],
-  ]));
+  const ports = (list) =>
+    someOf(list, 8, ({ name, type }) => html("div", {}, code(name), " ", faint(type)));
+  const opsets = Object.entries(check.opsets).map(
+    ([domain, version]) => `${domain || "ai.onnx"} ${version}`,
+  );
+  fill(
+    byId("outline"),
+    terms([
+      ["inputs", ports(check.inputs)],
+      ["outputs", ports(check.outputs)],
+      ["nodes", count(check.nodes)],
+      ["opsets", opsets.join(", ")],
+      ["producer", check.producer],
+      ["device", run && `${run.device_name}, in ${run.precision}`],
+      ["timed on", run && ports(run.inputs)],
+    ]),
+  );
 }
 
 function familyOf({ work, tactic }) {
@@ -43,45 +75,64 @@ function familyOf({ work, tactic }) {
 
 function showShares() {
   const shares = report.run
-    ? [...groupBy(kernels, familyOf)].map(([name, group]) => [name, sum(group, (kernel) => kernel.ms)])
+    ? [...groupBy(kernels, familyOf)].map(([name, group]) => [
+        name,
+        sum(group, (kernel) => kernel.ms),
+      ])
     : Object.entries(report.check.operators);
   shares.sort((a, b) => b[1] - a[1]);
   const rest = shares.splice(8);
   if (rest.length > 0) shares.push(["the rest", sum(rest, ([, amount]) => amount)]);
   const total = sum(shares, ([, amount]) => amount) || 1;
   fill(byId("shares-title"), report.run ? "Where the time goes" : "Operators");
-  fill(byId("shares"), shares.map(([name, amount]) => [
-    html("span", {}, name),
-    html("span", { class: "bar", style: `width: ${percent(amount / total)}` }),
-    html("span", { class: "number" }, report.run ? duration(amount) : count(amount)),
-    html("span", { class: "number faint" }, percent(amount / total)),
-  ]));
+  fill(
+    byId("shares"),
+    shares.map(([name, amount]) => [
+      html("span", {}, name),
+      html("span", { class: "bar", style: `width: ${percent(amount / total)}` }),
+      html("span", { class: "number" }, report.run ? duration(amount) : count(amount)),
+      html("span", { class: "number faint" }, percent(amount / total)),
+    ]),
+  );
 }
 
 function findingCard(alike, withNodes) {
   const { kind, message, remedy } = alike[0];
   const sites = withNodes ? alike.map((finding) => finding.site).filter(Boolean) : [];
-  return html("div", { class: "finding" },
+  return html(
+    "div",
+    { class: "finding" },
     html("p", {}, badge(kind), " ", message),
     someOf(sites, 3, (site) => nodeLink(site)),
-    html("p", { class: "faint" }, "Remedy: ", remedy));
+    html("p", { class: "faint" }, "Remedy: ", remedy),
+  );
 }
 
 function showCheck() {
   const { findings, verdict } = report.check;
   const groups = groupBy(findings, ({ kind, message, remedy }) => kind + message + remedy);
-  fill(byId("check"), html("p", {}, `${verdict}.`), someOf([...groups.values()], 6, (alike) => findingCard(alike, true)));
+  fill(
+    byId("check"),
+    html("p", {}, `${verdict}.`),
+    someOf([...groups.values()], 6, (alike) => findingCard(alike, true)),
+  );
 }
 
 function showVerification() {
   const { text, layers } = report.verify;
-  const worst = layers.filter((layer) => layer.error > 0 && layer.nodes.length > 0).sort((a, b) => b.error - a.error);
+  const worst = layers
+    .filter((layer) => layer.error > 0 && layer.nodes.length > 0)
+    .sort((a, b) => b.error - a.error);
   fill(
     byId("verify"),
     html("pre", {}, text),
     worst.length > 0 && [
       html("h3", {}, "Largest errors inside"),
-      html("dl", {}, terms(worst.slice(0, 5).map((layer) => [errorText(layer.error), nodeLink(layer.nodes[0])]))),
+      html(
+        "dl",
+        {},
+        terms(worst.slice(0, 5).map((layer) => [errorText(layer.error), nodeLink(layer.nodes[0])])),
+      ),
     ],
   );
 }
