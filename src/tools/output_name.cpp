@@ -15,8 +15,8 @@ void check_output_name(const std::string& path, std::string_view content,
   const auto is_its = [&](const std::string& extension) { return name.ends_with(extension); };
   if (name.find('.') != std::string::npos) {
     CONROD_CHECK(std::ranges::any_of(extensions, is_its),
-                 "cannot write {}: it would hold {}\n  end the name in {}", in_quotes(path), content,
-                 extensions.front());
+                 "cannot write {}: it would hold {}\n  end the name in {}", in_quotes(path),
+                 content, extensions.front());
   } else if (file_exists(path)) {
     // A pipe has such a name, and so may a model's external weights.
     CONROD_CHECK(opening.starts_with(peek_file(path, std::ssize(opening))),

@@ -191,7 +191,11 @@ LIMITS = {
         "11",
         None,
     ),
-    "LayerNormalization": (unary("y = LayerNormalization(x, g)", opset=17, g=floats(4)), "8.5", "8.6"),
+    "LayerNormalization": (
+        unary("y = LayerNormalization(x, g)", opset=17, g=floats(4)),
+        "8.5",
+        "8.6",
+    ),
     "function": (
         onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 11, "own": 1]>
             g (float[2] x) => (float[2] y) { y = own.Twice(x) }
@@ -242,7 +246,10 @@ def test_a_refusal_is_found_in_a_branch_that_conrod_never_enters():
 
 def test_the_command_exits_with_1_if_the_target_refuses():
     models.save(LIMITS["Round"][0], "m.onnx")
-    assert "TensorRT 7.2 has no Round" in call("check", "m.onnx", "--target=tensorrt-7.2", code=1).stdout
+    assert (
+        "TensorRT 7.2 has no Round"
+        in call("check", "m.onnx", "--target=tensorrt-7.2", code=1).stdout
+    )
     found = json.loads(call("check", "m.onnx", "--target=tensorrt-8", "--json").stdout)
     assert (found["ok"], found["target"]) == (True, "tensorrt-8.6")
 
@@ -330,7 +337,9 @@ def with_names(text):
 
 
 def is_harmless(text):
-    return all(letter == "\n" or not (letter < " " or "\x7f" <= letter <= "\x9f") for letter in text)
+    return all(
+        letter == "\n" or not (letter < " " or "\x7f" <= letter <= "\x9f") for letter in text
+    )
 
 
 @pytest.mark.parametrize("command", ["check --target=tensorrt-7.2", "check --json", "inspect"])

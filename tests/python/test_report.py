@@ -59,7 +59,8 @@ def visit(browser):
 def network():
     """Nameless blocks in a row, then named heads side by side, and a branch."""
     blocks = " ".join(
-        f"p{i} = MatMul(v{i}, w) q{i} = Tanh(p{i}) v{i + 1} = Add(q{i}, v{i})" for i in range(BLOCKS)
+        f"p{i} = MatMul(v{i}, w) q{i} = Tanh(p{i}) v{i + 1} = Add(q{i}, v{i})"
+        for i in range(BLOCKS)
     )
     heads = " ".join(f"h{i} = Mul(v{BLOCKS}, k{i}) g{i} = Softmax(h{i})" for i in range(CLASSES))
     model = parse(
@@ -84,7 +85,10 @@ def written(tmp_path_factory, device):
 
 def titles(page):
     """Those of the boxes on show, but for the tensors at the edge."""
-    return [" ".join(text.split()) for text in page.locator(".box:not(.port) .title").all_text_contents()]
+    return [
+        " ".join(text.split())
+        for text in page.locator(".box:not(.port) .title").all_text_contents()
+    ]
 
 
 def box(page, title):
@@ -197,7 +201,9 @@ def test_names_stay_plain_text_in_the_page(visit):
 
 
 def test_a_model_that_does_not_build_gets_its_graph_and_its_problems(visit):
-    assert "does not build" in call("report", models.save(faulty(), "m.onnx"), "-o", "r.html").stderr
+    assert (
+        "does not build" in call("report", models.save(faulty(), "m.onnx"), "-o", "r.html").stderr
+    )
     page = visit("r.html")
     assert page.locator("#check .badge.error").count() == 4
     assert sorted(titles(page)) == ["Frobnicate", "If", "MatMul", "Relu"]
