@@ -9,9 +9,8 @@ from json import loads
 from numbers import Real
 from typing import Any, Literal, overload
 
-from conrod import _arguments
-from conrod._call import Call
-from conrod._engine import Engine, Path, _check_names, _ModelProto, build, load
+from conrod import _arguments, _samples
+from conrod._engine import Engine, Path, _ModelProto, build, load
 from conrod._native import Error, looking
 
 __all__ = ["Check", "Finding", "check", "inspect", "report"]
@@ -124,9 +123,9 @@ def report(
     settings = looking.report_options(_arguments.path(path), file, _target(target), float(seconds))
     engine = _engine_for(subject, inputs, settings, options)
     if engine is not None:
-        looking.report_engine(
-            engine._engine, None if inputs is None else _data(engine, inputs), settings
-        )
+        native = engine._engine
+        data = None if inputs is None else _samples.by_port("inputs", inputs, native.inputs())
+        looking.report_engine(native, data, settings)
 
 
 def _engine_for(
@@ -147,9 +146,3 @@ def _engine_for(
         shapes = {name: value.shape for name, value in inputs.items() if hasattr(value, "shape")}
         options = {"shapes": shapes, **options}
     return build(subject, **options)
-
-
-def _data(engine: Engine, inputs: Mapping[str, Any]) -> list[Any]:
-    _check_names("inputs", inputs, engine._input_names, engine._engine.check_input_name)
-    call = Call(None)
-    return [call._datum(port, inputs.get(port.name)) for port in engine._inputs]

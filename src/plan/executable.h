@@ -33,8 +33,8 @@ struct StepReport : Measure {
   std::string tactic;
   /// The first result as it is stored, such as "float16[1,64,56,56]".
   std::string result;
-  /// The narrowest float type in which it reads or writes activations, such as "fp16", or failing
-  /// that its result's type.
+  /// "int8" for a product of bytes. Otherwise the narrowest float type in which it reads or writes
+  /// activations, such as "fp16", or failing that its result's type.
   std::string precision;
   /// How its first result lies: "row-major", "channels-last" or "strided".
   std::string layout;

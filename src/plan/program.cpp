@@ -25,7 +25,9 @@ std::string precision_name(DType dtype) {
   }
 }
 
-DType narrowest_float(const Group& group) {
+DType narrowest_type(const Group& group) {
+  const bool contracts = group.anchor && group.anchor->is<op::Conv, op::MatMul>();
+  if (contracts && group.inputs[1].dtype == DType::Int8) return DType::Int8;
   DType narrowest = group.output().dtype;
   for (const Operand& input : group.inputs) {
     if (input.constant || !is_float(input.dtype)) continue;
@@ -39,7 +41,7 @@ StepReport describe(const Step& step) {
   return {.work = summary(group),
           .tactic = step.tactic,
           .result = fmt::format("{}{}", group.output().dtype, group.output().shape),
-          .precision = precision_name(narrowest_float(group)),
+          .precision = precision_name(narrowest_type(group)),
           .layout = layout_of(group.output()),
           .origins = group.origins};
 }

@@ -14,7 +14,7 @@ Json entries_json(const std::vector<Outline::Entry>& entries) {
 Json placement_json(const engine::Engine& engine) {
   return {{"device", to_string(engine.backend().device())},
           {"device_name", engine.backend().description()},
-          {"precision", to_string(engine.backend().precision())},
+          {"precision", engine.precision()},
           {"requested_precision", engine.choices().precision}};
 }
 
@@ -61,10 +61,20 @@ Json outline_json(const Outline& outline) {
           {"weight_bytes", outline.weight_bytes}};
 }
 
+Json pins_json(const engine::Engine& engine) {
+  Json list = Json::array();
+  for (const engine::Pin& pin : engine.choices().pins) {
+    list.push_back(
+        {{"pattern", pin.pattern}, {"precision", pin.precision}, {"reason", pin.reason}});
+  }
+  return list;
+}
+
 std::string as_json(const engine::Engine& engine) {
   Json json = outline_json(outline(engine.model(), &engine.signature()));
   json.update(placement_json(engine));
   json["shapes"] = engine.choices().shapes;
+  json["pins"] = pins_json(engine);
   json["steps"] = steps_json(engine.executable().steps(), /*timed=*/false);
   return dump(json);
 }

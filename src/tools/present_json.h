@@ -15,6 +15,7 @@ std::string dump(const Json& json, int indent = 2);
 
 Json source_json(const ir::Source& source);
 Json outline_json(const Outline& outline);
+Json pins_json(const engine::Engine& engine);
 Json check_json(const Check& check);
 Json benchmark_json(const engine::Engine& engine, const Benchmark& benchmark);
 

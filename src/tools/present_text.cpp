@@ -81,7 +81,7 @@ std::vector<Row> outline_rows(const Outline& outline) {
 
 std::vector<Row> placement_rows(const engine::Engine& engine) {
   const plan::Backend& backend = engine.backend();
-  std::string precision = to_string(backend.precision());
+  std::string precision = engine.precision();
   if (precision != engine.choices().precision) {
     precision += fmt::format(" ({} was asked for)", engine.choices().precision);
   }
@@ -125,6 +125,11 @@ std::string as_text(const engine::Engine& engine) {
     rows.push_back({"tuned for", join(shapes, " ", [](const auto& entry) {
                       return printable(entry.first) + "=" + join(entry.second, "x");
                     })});
+  }
+  for (const engine::Pin& pin : engine.choices().pins) {
+    const std::string reason = pin.reason.empty() ? "" : ": " + printable(pin.reason);
+    rows.push_back({"pinned", fmt::format("{} to {}{}", in_quotes(pin.pattern),
+                                          printable(pin.precision), reason)});
   }
   return table(rows, "<<") + "\n" + plan_table(engine.executable().steps());
 }

@@ -41,7 +41,7 @@ def faulty():
             a = MatMul(x, w)
             b = Frobnicate(x)
             d = If(c) <then_branch = t () => (float[n,4] p) { p = Twiddle(x) },
-                       else_branch = f () => (float[n,4] q) { q = Add(x, w) }>
+                       else_branch = f () => (float[n,4] q) { q = Gizmo(x, w) }>
             e = Relu(x) }""",
             w=floats(5, 4),
         )
@@ -74,6 +74,13 @@ def test_every_problem_is_listed_at_once_inside_subgraphs_too():
     assert (found["ok"], found["target"], len(found["findings"])) == (False, None, 4)
     inner = next(each for each in found["findings"] if each["node"]["name"] == "p")
     assert inner["inside"] == [{"name": "d", "op_type": "If", "number": 3}]
+
+
+def test_a_fault_in_one_branch_does_not_hide_one_in_the_other():
+    model = branching("Twiddle(x)", "MatMul(x, x)")
+    found = conrod.check(named(model)).findings
+    assert [(each.kind, each.node) for each in found] == [("error", "p"), ("warning", "q")]
+    assert "a run that enters this branch fails" in found[1].message
 
 
 def test_a_fault_of_the_whole_graph_is_a_finding():

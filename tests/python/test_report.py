@@ -1,5 +1,8 @@
 """The report in a headless browser, and the trace."""
 
+# ruff: noqa: RUF001
+
+import itertools
 import json
 import os
 import shutil
@@ -175,7 +178,8 @@ def test_the_charts_show_the_kernels(visit, written):
 
 
 def test_a_large_graph_without_repeats_is_cut_into_parts(visit):
-    operators = np.random.default_rng(0).choice("Sin Cos Abs Neg Erf Tanh Atan".split(), 1500)
+    kinds = ["Sin", "Cos", "Abs", "Neg", "Erf", "Tanh", "Atan"]
+    operators = np.random.default_rng(0).choice(kinds, 1500)
     chain = " ".join(f"v{i + 1} = {name}(v{i})" for i, name in enumerate(operators))
     conrod.report(parse(f"(float[2] v0) => (float[2] y) {{ {chain} y = Odd(v1500) }}"), "r.html")
     page = visit("r.html")
@@ -205,7 +209,7 @@ def test_a_model_that_does_not_build_gets_its_graph_and_its_problems(visit):
         "does not build" in call("report", models.save(faulty(), "m.onnx"), "-o", "r.html").stderr
     )
     page = visit("r.html")
-    assert page.locator("#check .badge.error").count() == 4
+    assert page.locator("#check .finding button").all_inner_texts() == ["a", "b", "p", "q"]
     assert sorted(titles(page)) == ["Frobnicate", "If", "MatMul", "Relu"]
     assert not page.is_visible("#kernels")
 
@@ -214,6 +218,40 @@ def test_an_engine_is_reported_on_the_given_inputs(visit):
     conrod.build(models.dense(), "cpu").save("m.conrod")
     conrod.report("m.conrod", "r.html", {"x": floats(7, 4)}, seconds=QUICK, device="cpu")
     assert "float32[7,4]" in visit("r.html").inner_text("#outline")
+
+
+def test_an_int8_engine_shows_its_precision_its_pins_and_a_roof_of_its_own(visit):
+    model = named(
+        parse(
+            "(float[8,64] x) => (float[8,64] y) { p = MatMul(x, w) r = Relu(p) y = MatMul(r, v) }",
+            w=floats(64, 64),
+            v=floats(64, 64, seed=1),
+        )
+    )
+    inputs = {"x": floats(8, 64)}
+    engine = conrod.build(model, "cpu", "int8", samples=[inputs], pins={"y": "fp32"})
+    assert "'y' to fp32" in conrod.inspect(engine)
+    conrod.report(engine, "r.html", inputs, seconds=QUICK)
+    page = visit("r.html")
+    assert "y to fp32" in page.inner_text("#outline")
+    assert page.locator("#roofline .roof").count() == 2
+    page.select_option("#colouring", "precision")
+    products = page.locator(".box", has=page.locator(".title", has_text="MatMul"))
+    assert products.locator(".amount").all_text_contents() == ["int8", "fp32"]
+    page.select_option("#colouring", "error")
+    assert 1e-4 < float(products.locator(".amount").last.text_content()) < 0.2
+
+
+def test_an_engine_that_differs_shows_its_first_wrong_node(visit):
+    model = named(
+        parse("(float[32,64] x) => (float[32,64] y) { y = MatMul(x, w) }", w=floats(64, 64))
+    )
+    engine = conrod.build(model, "cpu", "int8", samples=[{"x": floats(32, 64)}])
+    conrod.report(engine, "r.html", {"x": 100 * floats(32, 64)}, seconds=QUICK)
+    page = visit("r.html")
+    assert page.locator(".figure .bad").all_inner_texts() == ["differs"]
+    page.locator("#verify .finding button").click()
+    assert page.text_content(".selected .title") == "MatMul"
 
 
 def test_a_model_without_nodes_gets_a_page(visit):
@@ -284,5 +322,5 @@ def test_a_trace_has_every_step_and_none_overlap(device):
     assert [each["dur"] for each in slices] == pytest.approx(
         [step["ms"] * 1e3 for step in profile], abs=1e-3
     )
-    assert all(a["ts"] + a["dur"] < b["ts"] for a, b in zip(slices, slices[1:], strict=False))
+    assert all(a["ts"] + a["dur"] < b["ts"] for a, b in itertools.pairwise(slices))
     assert any("p3" in each["args"]["nodes"] for each in slices)

@@ -9,6 +9,7 @@
 #include "tools/present_json.h"
 #include "tools/report/ceilings.h"
 #include "tools/report/page.h"
+#include "tools/verify/verify.h"
 
 namespace conrod::tools {
 namespace {
@@ -42,11 +43,13 @@ class TensorTable {
   std::map<std::pair<int, std::string>, size_t> numbers_;
 };
 
+Json number_of(const Site* site) { return site != nullptr ? Json(site->index) : Json(); }
+
 Json graph_json(const Survey& survey) {
   TensorTable tensors;
   Json blocks = Json::array();
   for (const Block& block : survey.blocks()) {
-    blocks.push_back({{"owner", block.owner != nullptr ? Json(block.owner->index) : Json()},
+    blocks.push_back({{"owner", number_of(block.owner)},
                       {"attribute", block.attribute},
                       {"inputs", tensors.numbers(block, block.inputs)},
                       {"outputs", tensors.numbers(block, block.outputs)}});
@@ -75,8 +78,7 @@ Json model_json(const Survey& survey, const ReportOptions& options) {
   const Check checked = check(survey, options.target);
   Json found = check_json(checked);
   for (size_t i = 0; const Finding& finding : checked.findings) {
-    const Site* site = survey.find(finding.path);
-    found["findings"][i++]["site"] = site != nullptr ? Json(site->index) : Json();
+    found["findings"][i++]["site"] = number_of(survey.find(finding.path));
   }
   const std::string file = options.subject.substr(options.subject.rfind('/') + 1);
   const std::string& graph = survey.model().graph.name;
@@ -95,9 +97,42 @@ Json run_json(const Survey& survey, const engine::Engine& engine, const Data& in
   for (size_t i = 0; const plan::StepReport& step : *measured.profile) {
     json["profile"][i++]["nodes"] = site_numbers(survey, step.origins);
   }
-  const Ceilings ceilings = measure_ceilings(engine);
+  json["pins"] = pins_json(engine);
+  const Ceilings ceilings = measure_ceilings(engine, *measured.profile);
   json["peak_operations_per_second"] = ceilings.operations_per_second;
+  if (const auto rate = ceilings.int8_operations_per_second)
+    json["peak_int8_operations_per_second"] = *rate;
   json["peak_bytes_per_second"] = ceilings.bytes_per_second;
+  return json;
+}
+
+Json verification_json(const Survey& survey, const engine::Engine& engine, const Data& inputs) {
+  Verification found = verify(engine, SampleSet::of(inputs), {.node_errors = true});
+  Json errors = Json::array();
+  for (const auto& [node, error] : std::exchange(found.nodes, {})) {
+    if (const Site* site = survey.find(node))
+      errors.push_back({{"site", site->index}, {"error", error}});
+  }
+  Json outputs = Json::array();
+  for (const OutputCheck& output : found.outputs) {
+    const std::optional<Agreement>& agreement = output.agreement;
+    outputs.push_back({{"name", output.name},
+                       {"type", output.type},
+                       {"ok", output.ok},
+                       {"error", output.error},
+                       {"remark", agreement ? fmt::format("{}: {} of {} agree", agreement->kind,
+                                                          agreement->agreed, agreement->total)
+                                            : output.mismatch}});
+  }
+  Json json = {
+      {"ok", found.ok}, {"tolerance", found.tolerance}, {"outputs", outputs}, {"nodes", errors}};
+  if (const std::optional<Fault>& fault = found.fault) {
+    const Site* site = fault->node ? survey.find(*fault->node) : nullptr;
+    json["fault"] = {{"kind", "error"},
+                     {"message", fmt::format("{}: {}", fault->cause, fault->detail)},
+                     {"remedy", fault->remedy},
+                     {"site", number_of(site)}};
+  }
   return json;
 }
 
@@ -134,6 +169,7 @@ void write_report(const engine::Engine& engine, const Data& inputs, const Report
   const Survey survey(engine.model());
   Json data = model_json(survey, options);
   data["run"] = run_json(survey, engine, inputs, options.seconds);
+  data["verify"] = verification_json(survey, engine, inputs);
   write_page(options.path, data);
 }
 

@@ -50,42 +50,45 @@ function kernelMark(tag, attributes, kernel, remark) {
 }
 
 function showRoofline() {
-  const { peak_operations_per_second: peak, peak_bytes_per_second: bandwidth } = report.run;
+  const {
+    peak_operations_per_second: peak,
+    peak_int8_operations_per_second: int8Peak,
+    peak_bytes_per_second: bandwidth,
+  } = report.run;
+  const highest = Math.max(peak, int8Peak ?? 0);
+  const peakOf = (kernel) => (kernel.precision === "int8" && int8Peak) || peak;
   const intensity = (kernel) => kernel.operations / kernel.bytes;
   const rate = (kernel) => perSecond(kernel, kernel.operations);
   // The least of kernels would stretch the axes over nothing of interest.
   const shown = kernels
     .filter((kernel) => rate(kernel) > 0 && kernel.ms >= kernelTime / 2000)
     .sort((a, b) => b.ms - a.ms);
-  const ridge = peak / bandwidth;
-  const intensities = [ridge / 10, ridge * 2, ...shown.map(intensity)];
+  const intensities = [peak / bandwidth / 10, (2 * highest) / bandwidth, ...shown.map(intensity)];
   const x = logAxis(Math.min(...intensities), Math.max(...intensities), PLOT.left, PLOT.right);
-  const rates = [x.ticks[0] * bandwidth, peak * 1.3, ...shown.map(rate)];
+  const rates = [x.ticks[0] * bandwidth, highest * 1.3, ...shown.map(rate)];
   const y = logAxis(Math.min(...rates), Math.max(...rates), PLOT.bottom, PLOT.top);
-  const roof = [x.ticks[0], ridge, x.ticks.at(-1)].map(
-    (at) => `${x.at(at)},${y.at(Math.min(peak, at * bandwidth))}`,
-  );
-  const dot = (kernel) =>
-    kernelMark(
-      "circle",
-      {
-        class: intensity(kernel) < ridge ? "dot by-memory" : "dot",
-        cx: x.at(intensity(kernel)),
-        cy: y.at(rate(kernel)),
-        r: 2.5 + 9 * Math.sqrt(kernel.ms / shown[0].ms),
-      },
-      kernel,
-      withPrefix(rate(kernel), "op/s"),
-    );
+  const roof = (top, dashes) => {
+    const corners = [x.ticks[0], top / bandwidth, x.ticks.at(-1)];
+    const points = corners.map((at) => `${x.at(at)},${y.at(Math.min(top, at * bandwidth))}`);
+    return svg("polyline", { class: "roof", points: points.join(" "), "stroke-dasharray": dashes });
+  };
+  const dot = (kernel) => {
+    const attributes = {
+      class: intensity(kernel) * bandwidth < peakOf(kernel) ? "dot by-memory" : "dot",
+      cx: x.at(intensity(kernel)),
+      cy: y.at(rate(kernel)),
+      r: 2.5 + 9 * Math.sqrt(kernel.ms / shown[0].ms),
+    };
+    return kernelMark("circle", attributes, kernel, withPrefix(rate(kernel), "op/s"));
+  };
+  const labels = {
+    wordX: rounded,
+    wordY: (tick) => withPrefix(tick, "op/s"),
+    title: "operations per byte",
+  };
   fill(
     byId("roofline"),
-    plot(
-      x,
-      y,
-      { wordX: rounded, wordY: (tick) => withPrefix(tick, "op/s"), title: "operations per byte" },
-      svg("polyline", { class: "roof", points: roof.join(" ") }),
-      shown.map(dot),
-    ),
+    plot(x, y, labels, roof(peak), int8Peak && roof(int8Peak, "5 4"), shown.map(dot)),
     html(
       "p",
       { class: "legend" },
@@ -95,9 +98,11 @@ function showRoofline() {
     html(
       "p",
       { class: "faint" },
-      `A larger dot takes longer. The roof was measured on this device: ${withPrefix(peak, "op/s")} in a large `,
-      `matrix product, and ${withPrefix(bandwidth, "B/s")} in a pass over a large tensor. A kernel can rise above it `,
-      "by working from a cache, or by saving arithmetic as Winograd's convolution does.",
+      `A larger dot takes longer. The roof was measured on this device: ${withPrefix(peak, "op/s")} `,
+      int8Peak && `(dashed, ${withPrefix(int8Peak, "op/s")} in int8) `,
+      `in a large matrix product, and ${withPrefix(bandwidth, "B/s")} in a pass over a large tensor. `,
+      "A kernel can rise above it by working from a cache, or by saving arithmetic as Winograd's ",
+      "convolution does.",
     ),
   );
 }

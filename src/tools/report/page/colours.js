@@ -6,6 +6,16 @@ const precisionTint = (name) => `color-mix(in srgb, var(--${name}, var(--other))
 const swatch = (colour, text) =>
   html("span", {}, html("i", { style: `background: ${colour}` }), text);
 
+/** That of the contractions, if there are any, and not that of the conversions around them. */
+function precisionOf(item) {
+  const all = item.leaves.flatMap((node) => node.kernels);
+  const contractions = all.filter((kernel) => /^(Conv|MatMul|Attention)/.test(kernel.work));
+  const floats = all.filter((kernel) => /^(fp|bf)/.test(kernel.precision));
+  const telling = [contractions, floats, all].find((list) => list.length > 0) ?? [];
+  const names = [...new Set(telling.map((kernel) => kernel.precision))];
+  return names.length > 1 ? "mixed" : (names[0] ?? "");
+}
+
 /** Each gives, for the items on show, a legend and a function from an item to its colour and figure. */
 const colourings = {
   time(items) {
@@ -20,14 +30,6 @@ const colourings = {
     };
   },
   precision(items) {
-    const precisionOf = (item) => {
-      const all = [
-        ...new Set(item.leaves.flatMap((node) => node.kernels.map((kernel) => kernel.precision))),
-      ];
-      const floats = all.filter((name) => /^(fp|bf|int8)/.test(name));
-      const names = floats.length > 0 ? floats : all;
-      return names.length > 1 ? "mixed" : (names[0] ?? "");
-    };
     return {
       legend: [...new Set(items.map(precisionOf))]
         .filter(Boolean)

@@ -53,14 +53,14 @@ function linkKernels() {
 }
 
 function linkFindings() {
-  for (const finding of report.check.findings) {
+  for (const finding of report.check.findings.concat(report.verify?.fault ?? [])) {
     finding.site = nodes[finding.site];
     finding.site?.findings.push(finding);
   }
-  for (const layer of report.verify?.layers ?? []) {
-    layer.error ??= Infinity; // JSON has no infinity
-    layer.nodes = layer.nodes.map((number) => nodes[number]);
-    for (const node of layer.nodes) node.error = Math.max(node.error ?? 0, layer.error);
+  // JSON has no infinity.
+  for (const output of report.verify?.outputs ?? []) output.error ??= Infinity;
+  for (const { site, error } of report.verify?.nodes ?? []) {
+    nodes[site].error = Math.max(nodes[site].error ?? 0, error ?? Infinity);
   }
 }
 

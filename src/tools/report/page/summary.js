@@ -43,9 +43,18 @@ function showFigures() {
       counted(check.findings.length, "finding"),
       outcome(check.ok),
     ),
-    verify && figure("Verify", verify.ok ? "agrees" : "differs", verify.remark, outcome(verify.ok)),
+    verify &&
+      figure(
+        "Verify",
+        verify.ok ? "agrees" : "differs",
+        `error ${errorText(largest(verify.outputs, (output) => output.error))}`,
+        outcome(verify.ok),
+      ),
   );
 }
+
+const pinRow = ({ pattern, precision, reason }) =>
+  html("div", {}, code(pattern), ` to ${precision} `, faint(reason));
 
 function showOutline() {
   const { check, run } = report;
@@ -63,6 +72,7 @@ function showOutline() {
       ["opsets", opsets.join(", ")],
       ["producer", check.producer],
       ["device", run && `${run.device_name}, in ${run.precision}`],
+      ["pinned", run?.pins.length > 0 && someOf(run.pins, 3, pinRow)],
       ["timed on", run && ports(run.inputs)],
     ]),
   );
@@ -119,19 +129,35 @@ function showCheck() {
 }
 
 function showVerification() {
-  const { text, layers } = report.verify;
-  const worst = layers
-    .filter((layer) => layer.error > 0 && layer.nodes.length > 0)
-    .sort((a, b) => b.error - a.error);
+  const { ok, tolerance, outputs, fault } = report.verify;
+  const worst = nodes.filter((node) => node.error > 0).sort((a, b) => b.error - a.error);
+  const outputRow = (output) =>
+    html(
+      "div",
+      {},
+      html("span", { class: output.ok ? "good" : "bad" }, errorText(output.error)),
+      " ",
+      code(output.name),
+      " ",
+      faint(output.type),
+      " ",
+      output.remark,
+    );
   fill(
     byId("verify"),
-    html("pre", {}, text),
+    html(
+      "p",
+      {},
+      `On the timed inputs, the outputs are ${ok ? "" : "not "}within ${tolerance} of the model as written.`,
+    ),
+    someOf(outputs, 8, outputRow),
+    fault && findingCard([fault], true),
     worst.length > 0 && [
       html("h3", {}, "Largest errors inside"),
       html(
         "dl",
         {},
-        terms(worst.slice(0, 5).map((layer) => [errorText(layer.error), nodeLink(layer.nodes[0])])),
+        terms(worst.slice(0, 3).map((node) => [errorText(node.error), nodeLink(node)])),
       ),
     ],
   );
