@@ -47,7 +47,11 @@ double estimate_cycles(const Machine& machine, const Design& design, int64_t til
   const Packing& packing = design.filter.packing();
   const double transforms = transform_cycles(machine, design, design.filter.kept()) +
                             transform_cycles(machine, design, packing.columns());
-  return with_streaming(1.1 * packing.cycles(tiles), packing.size()) +
+  // Transformed weights take up to eight times the room, which a slight gain is not worth.
+  constexpr int64_t kUnchargedFloats = 8 << 20;
+  const double rent =
+      2 * static_cast<double>(std::max<int64_t>(packing.size() - kUnchargedFloats, 0));
+  return with_streaming(1.1 * packing.cycles(tiles), packing.size()) + rent +
          static_cast<double>(tiles * design.points()) * transforms;
 }
 

@@ -193,12 +193,14 @@ class Executable::State {
         prepare_(prepare),
         regions_(*backend, prepare, pins, Constants::Released) {
     prepare(graph);
+    std::vector<Schedule*> made;
     for (const ir::Binding& binding : tuned) {
       if (binding.empty()) continue;
-      programs.emplace_back(special_graph(graph, binding), *backend, pins, binding);
+      programs.emplace_back(special_graph(graph, binding), *backend, pins, binding, made);
     }
     programs.emplace_back(std::move(graph), *backend, pins,
-                          tuned.empty() ? ir::Binding() : tuned[0]);
+                          tuned.empty() ? ir::Binding() : tuned[0], made);
+    compile(made, *backend, pins, Constants::Released);
   }
 
   const Program& program_for(const Data& inputs) const {

@@ -70,6 +70,12 @@ Program::Program(ir::Graph graph, Backend& backend, const Pins& pins, ir::Bindin
   compile(made, backend, pins, constants);
 }
 
+Program::Program(ir::Graph graph, Backend& backend, const Pins& pins, ir::Binding hints,
+                 std::vector<Schedule*>& made)
+    : hints_(std::move(hints)) {
+  driver_ = make_driver(graph, backend, pins, made);
+}
+
 std::shared_ptr<const Schedule> Program::schedule_of(const ir::Node& node) const {
   const auto found = schedules_.find(&node);
   return found != schedules_.end() ? found->second : nullptr;

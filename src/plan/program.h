@@ -17,6 +17,9 @@ class Program {
   /// `hints` has likely values for some of the graph's symbols.
   Program(ir::Graph graph, Backend& backend, const Pins& pins, ir::Binding hints,
           Constants constants = Constants::Released);
+  /// Adds its schedules to `made`, for the caller to compile together with others.
+  Program(ir::Graph graph, Backend& backend, const Pins& pins, ir::Binding hints,
+          std::vector<Schedule*>& made);
 
   const ir::Graph& driver() const { return driver_; }
   const ir::Binding& hints() const { return hints_; }

@@ -4,9 +4,11 @@
 #include <atomic>
 #include <cmath>
 #include <map>
+#include <mutex>
 #include <utility>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/out_of_memory.h"
 #include "base/report.h"
 #include "base/thread_pool.h"
@@ -16,6 +18,7 @@ namespace conrod::plan {
 namespace {
 
 struct Choice {
+  Schedule* schedule;
   Step* step;
   std::vector<Tactic> tactics;
   /// What the timing cache is asked. Empty if there is nothing to time.
@@ -98,23 +101,65 @@ void make_kernel(Choice& choice, Cache& cache) {
   step.kernel->keep();
 }
 
-/// Afterwards nothing in the schedule holds the host's copy of a weight that was packed.
-void upload_constants(Schedule& schedule, Backend& backend, Constants constants) {
-  std::vector<bool> needed(schedule.buffers.size());
-  for (Step& step : schedule.steps) {
-    for (int i = 0; i < std::ssize(step.inputs); ++i) {
-      if (!step.kernel->holds(i)) needed[step.inputs[i].buffer] = true;
-      if (constants == Constants::Released) step.group.inputs[i].constant.reset();
+/// The host's copy of the largest constant that a step reads.
+const void* weights_of(const Choice& choice) {
+  const Tensor* largest = nullptr;
+  for (const Location& input : choice.step->inputs) {
+    const Tensor& value = choice.schedule->buffers[input.buffer].value;
+    if (largest == nullptr || value.byte_size() > largest->byte_size()) largest = &value;
+  }
+  return largest != nullptr ? largest->data() : nullptr;
+}
+
+/// Puts the steps that share their weights next to each other, so that those are soon let go.
+void order_by_weights(std::vector<Choice>& choices) {
+  std::map<const void*, size_t> places;
+  for (const Choice& choice : choices) places.emplace(weights_of(choice), places.size());
+  std::ranges::stable_sort(choices, {},
+                           [&](const Choice& choice) { return places[weights_of(choice)]; });
+}
+
+/// Lets go of each constant as soon as all the kernels that read it hold their own copy, so that
+/// a build does not need room for all the weights twice. Thread-safe.
+class ConstantReleaser {
+ public:
+  ConstantReleaser(const std::vector<Choice>& choices, Constants constants)
+      : constants_(constants) {
+    for (const Choice& choice : choices) {
+      for (const Location& input : choice.step->inputs) {
+        ++readers_[&choice.schedule->buffers[input.buffer]];
+      }
     }
   }
-  for (size_t i = 0; i < needed.size(); ++i) {
-    Buffer& buffer = schedule.buffers[i];
-    if (buffer.kind != Buffer::Kind::Constant) continue;
-    const Tensor source = std::exchange(buffer.value, {});
-    if (needed[i])
-      buffer.value = backend.weights().get(source, "", [&] { return backend.upload(source); });
+
+  void after_kernel(Choice& choice) {
+    const std::lock_guard lock(mutex_);
+    Step& step = *choice.step;
+    choice.tactics.clear();
+    for (int i = 0; i < std::ssize(step.inputs); ++i) {
+      if (constants_ == Constants::Released) step.group.inputs[i].constant.reset();
+      Buffer& buffer = choice.schedule->buffers[step.inputs[i].buffer];
+      if (!step.kernel->holds(i) || --readers_[&buffer] > 0) continue;
+      const Tensor source = std::exchange(buffer.value, {});
+      release_pages({source.bytes(), source.owner()});
+    }
   }
-}
+
+  /// Puts on the device what kernels read as they run.
+  void upload_rest(Schedule& schedule, Backend& backend) {
+    for (Buffer& buffer : schedule.buffers) {
+      if (buffer.kind != Buffer::Kind::Constant) continue;
+      const Tensor source = std::exchange(buffer.value, {});
+      if (readers_[&buffer] == 0) continue;
+      buffer.value = backend.weights().get(source, "", [&] { return backend.upload(source); });
+    }
+  }
+
+ private:
+  Constants constants_;
+  std::mutex mutex_;
+  std::map<const Buffer*, int> readers_;
+};
 
 }  // namespace
 
@@ -125,7 +170,7 @@ void compile(const std::vector<Schedule*>& schedules, Backend& backend, const Pi
   for (Schedule* schedule : schedules) {
     for (Step& step : schedule->steps) {
       Backend& runner = step.wide ? *pins.wide : backend;
-      Choice choice{&step, runner.tactics(step.group, schedule->typical)};
+      Choice choice{schedule, &step, runner.tactics(step.group, schedule->typical)};
       if (step.wide) {
         for (Tactic& tactic : choice.tactics) tactic.name += " (pinned)";
       }
@@ -148,9 +193,13 @@ void compile(const std::vector<Schedule*>& schedules, Backend& backend, const Pi
   }
   if (!contests.empty()) hold_contests(contests, backend);
 
-  for_each_with_progress("preparing kernels", choices.size(),
-                         [&](size_t i) { make_kernel(choices[i], backend.cache()); });
-  for (Schedule* schedule : schedules) upload_constants(*schedule, backend, constants);
+  order_by_weights(choices);
+  ConstantReleaser releaser(choices, constants);
+  for_each_with_progress("preparing kernels", choices.size(), [&](size_t i) {
+    make_kernel(choices[i], backend.cache());
+    releaser.after_kernel(choices[i]);
+  });
+  for (Schedule* schedule : schedules) releaser.upload_rest(*schedule, backend);
 }
 
 }  // namespace conrod::plan
