@@ -128,7 +128,11 @@ bool Engine::is_calibrated() const {
 }
 
 Engine Engine::load(const std::string& path, const Placement& placement) {
-  EngineFile file = read_engine_file(path);
+  return load(read_file(path), path, placement);
+}
+
+Engine Engine::load(const Bytes& content, const std::string& path, const Placement& placement) {
+  EngineFile file = parse_engine_file(content, path);
   Engine engine(import_saved(onnx::parse_model(std::move(file.model), path), path),
                 std::move(file.choices), placement, std::move(file.cache));
   if (engine.backend().cache().fresh_count() > 0) {
@@ -141,13 +145,17 @@ Engine Engine::load(const std::string& path, const Placement& placement) {
   return engine;
 }
 
-void Engine::save(const std::string& path) const {
-  write_engine_file(path, {.model = files_,
-                           .choices = choices_,
-                           .tuned_by = std::string(version()),
-                           .tuned_on = backend().description(),
-                           .cache = backend().cache().kept()});
+EngineFile Engine::as_file() const {
+  return {.model = files_,
+          .choices = choices_,
+          .tuned_by = std::string(version()),
+          .tuned_on = backend().description(),
+          .cache = backend().cache().kept()};
 }
+
+void Engine::save(const std::string& path) const { write_engine_file(path, as_file()); }
+
+Bytes Engine::serialise() const { return engine::serialise(as_file()); }
 
 Data Engine::run(const Data& inputs, const plan::RunOptions& options) const {
   signature_.check(inputs);

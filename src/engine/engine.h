@@ -14,6 +14,8 @@ struct Analysis;
 
 namespace conrod::engine {
 
+struct EngineFile;
+
 /// A model that is tuned for a device and ready to run. It depends on no file, and any number of
 /// threads may use it at once.
 class Engine {
@@ -23,8 +25,12 @@ class Engine {
          Cache::Entries answers = {});
   /// Tunes again, and notes it, wherever the file's answers do not hold.
   static Engine load(const std::string& path, const Placement& placement);
+  /// The same for a file's content, which it copies. `path` names it in messages.
+  static Engine load(const Bytes& content, const std::string& path, const Placement& placement);
 
   void save(const std::string& path) const;
+  /// What `save` would write.
+  Bytes serialise() const;
 
   /// `inputs` are in the signature's order, and lie on the host or on the engine's device.
   Data run(const Data& inputs, const plan::RunOptions& options = {}) const;
@@ -45,6 +51,7 @@ class Engine {
   const plan::Backend& backend() const { return executable_->backend(); }
 
  private:
+  EngineFile as_file() const;
   void check_devices(const Data& inputs, const plan::RunOptions& options) const;
   void check_destinations(const plan::RunOptions& options) const;
 

@@ -76,6 +76,7 @@ std::string manifest_of(const EngineFile& file) {
   manifest["precision"] = file.choices.precision;
   manifest["shapes"] = file.choices.shapes;
   write_accuracy(file.choices, manifest);
+  if (!file.choices.labels.empty()) manifest["labels"] = file.choices.labels;
   manifest["tuned_by"] = file.tuned_by;
   manifest["tuned_on"] = file.tuned_on;
   try {
@@ -101,10 +102,24 @@ std::string read_manifest(const std::string& path, std::string_view text, Engine
     manifest.at("precision").get_to(file.choices.precision);
     manifest.at("shapes").get_to(file.choices.shapes);
     read_accuracy(manifest, file.choices);
+    manifest.value("labels", Json::object()).get_to(file.choices.labels);
     return manifest.at("model").get<std::string>();
   } catch (const Json::exception& error) {
     fail_as_damaged(path, fmt::format("its manifest cannot be read ({})", error.what()));
   }
+}
+
+std::vector<ZipMember> members_of(const EngineFile& file) {
+  const std::string model_folder(kModelFolder);
+  std::vector<ZipMember> members = {{std::string(kManifest), Bytes(manifest_of(file))},
+                                    {model_folder + model_name(file.model), file.model.model}};
+  for (const auto& [location, bytes] : file.model.weights) {
+    members.push_back({model_folder + location, bytes});
+  }
+  for (const auto& [key, answer] : file.cache) {
+    members.push_back({std::string(kCacheFolder) + key, answer});
+  }
+  return members;
 }
 
 }  // namespace
@@ -114,7 +129,10 @@ bool is_engine_file(const std::string& path) {
 }
 
 EngineFile read_engine_file(const std::string& path) {
-  Bytes content = read_file(path);
+  return parse_engine_file(read_file(path), path);
+}
+
+EngineFile parse_engine_file(Bytes content, const std::string& path) {
   if (first_zip_member(content.view()) != kManifest) fail_as_other_kind(path, content);
   content = snapshot(content);
 
@@ -140,16 +158,9 @@ EngineFile read_engine_file(const std::string& path) {
 }
 
 void write_engine_file(const std::string& path, const EngineFile& file) {
-  const std::string model_folder(kModelFolder);
-  std::vector<ZipMember> members = {{std::string(kManifest), Bytes(manifest_of(file))},
-                                    {model_folder + model_name(file.model), file.model.model}};
-  for (const auto& [location, bytes] : file.model.weights) {
-    members.push_back({model_folder + location, bytes});
-  }
-  for (const auto& [key, answer] : file.cache) {
-    members.push_back({std::string(kCacheFolder) + key, answer});
-  }
-  write_zip(path, members);
+  write_zip(path, members_of(file));
 }
+
+Bytes serialise(const EngineFile& file) { return zipped(members_of(file)); }
 
 }  // namespace conrod::engine

@@ -22,6 +22,9 @@ struct EngineFile {
 bool is_engine_file(const std::string& path);
 
 EngineFile read_engine_file(const std::string& path);
+/// `path` says in errors where the content came from. The result does not depend on `content`.
+EngineFile parse_engine_file(Bytes content, const std::string& path);
 void write_engine_file(const std::string& path, const EngineFile& file);
+Bytes serialise(const EngineFile& file);
 
 }  // namespace conrod::engine

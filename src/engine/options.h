@@ -54,6 +54,8 @@ struct Choices {
   /// Under int8, a layer is quantised if its input has a range.
   Ranges ranges;
   std::optional<Measured> measured;
+  /// Text that a face keeps with the engine, and that steers nothing.
+  std::map<std::string, std::string> labels;
 
   /// The precision to plan for. Only what was measured is known to meet a tolerance.
   const std::string& settled() const { return measured ? measured->precision : precision; }

@@ -246,10 +246,15 @@ Bytes read_content(const Bytes& archive, const Entry& entry) {
   return content;
 }
 
-}  // namespace
+struct InMemory {
+  std::string content;
 
-void write_zip(const std::string& path, const std::vector<ZipMember>& members) {
-  AtomicFile file(path);
+  void write(std::string_view bytes) { content += bytes; }
+  int64_t size() const { return std::ssize(content); }
+};
+
+template <class File>
+void write_members(File& file, const std::vector<ZipMember>& members) {
   std::string directory;
   for (const ZipMember& member : members) {
     CONROD_CHECK(member.name.size() <= 0xffff, "a name of {} bytes is too long for an archive",
@@ -266,7 +271,20 @@ void write_zip(const std::string& path, const std::vector<ZipMember>& members) {
     }
   }
   file.write(directory + ending(std::ssize(members), file.size(), std::ssize(directory)));
+}
+
+}  // namespace
+
+void write_zip(const std::string& path, const std::vector<ZipMember>& members) {
+  AtomicFile file(path);
+  write_members(file, members);
   file.commit();
+}
+
+Bytes zipped(const std::vector<ZipMember>& members) {
+  InMemory file;
+  write_members(file, members);
+  return Bytes(std::move(file.content));
 }
 
 std::vector<ZipMember> read_zip(const Bytes& archive) {

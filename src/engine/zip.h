@@ -18,6 +18,8 @@ struct ZipMember {
 /// Writes the members uncompressed, atomically and reproducibly. Each starts on a cache line, and
 /// a large one on a page.
 void write_zip(const std::string& path, const std::vector<ZipMember>& members);
+/// The same archive in memory.
+Bytes zipped(const std::vector<ZipMember>& members);
 
 /// The members in order, checked against their CRCs. Those that are stored share `archive`'s
 /// memory. An error gives the reason alone, for the caller to say which file it means.

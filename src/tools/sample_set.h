@@ -28,6 +28,13 @@ class SampleSet {
   static SampleSet read(const engine::Signature& signature, const std::string& path,
                         const std::vector<engine::Shapes>& tuned);
 
+  /// Whatever `walk` shows to its visitor, each time that it is called.
+  static SampleSet walked_by(std::function<void(Visit)> walk) {
+    SampleSet samples;
+    samples.walk_ = std::move(walk);
+    return samples;
+  }
+
   bool empty() const { return walk_ == nullptr; }
   /// Reports its progress as `stage`.
   void for_each(std::string_view stage, Visit visit) const;
