@@ -24,4 +24,8 @@ struct Analysis {
 /// does not depend on it. It neither fails nor gives notes.
 Analysis analyse(std::shared_ptr<const onnx::Model> model);
 
+/// Whether dimensions with this name are meant to be equal. Exporters have several ways to say
+/// "unknown", and names that start with # are the graph's own.
+bool is_real_name(const std::string& name);
+
 }  // namespace conrod::lower

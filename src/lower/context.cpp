@@ -4,6 +4,7 @@
 
 #include "base/report.h"
 #include "lower/registry.h"
+#include "onnx/editing.h"
 
 namespace conrod::lower {
 namespace {
@@ -13,16 +14,6 @@ using Names = std::vector<std::string>;
 std::string function_key(const std::string& domain, const std::string& name,
                          const std::string& overload) {
   return fmt::format("{}::{}::{}", domain, name, overload);
-}
-
-std::vector<const onnx::Graph*> subgraphs(const onnx::Node& node) {
-  std::vector<const onnx::Graph*> graphs;
-  for (const auto& [name, attribute] : node.attributes) {
-    if (const auto* graph = std::get_if<std::shared_ptr<const onnx::Graph>>(&attribute.value)) {
-      graphs.push_back(graph->get());
-    }
-  }
-  return graphs;
 }
 
 /// Orders the nodes that some results need. It keeps the file's order wherever that will do.

@@ -8,13 +8,6 @@
 namespace conrod::lower {
 namespace {
 
-/// Whether dimensions with this name are meant to be equal. Exporters have several ways to say
-/// "unknown", and names that start with # are the graph's own.
-bool is_real_name(const std::string& name) {
-  return !name.empty() && name != "?" && name != "None" && name != "-1" && name != "*" &&
-         name != "unk" && !name.starts_with('#');
-}
-
 Expr add_input(ir::Builder& builder, const onnx::ValueInfo& input, ir::Symbols& bound) {
   const onnx::Type& declared = input.type;
   if (declared.optional || declared.sequence || !declared.dtype || !declared.shape) {
@@ -100,6 +93,11 @@ void lower_into(Lowered& lowered, Context& context, Facts* facts) {
 }
 
 }  // namespace
+
+bool is_real_name(const std::string& name) {
+  return !name.empty() && name != "?" && name != "None" && name != "-1" && name != "*" &&
+         name != "unk" && !name.starts_with('#');
+}
 
 Lowered lower(std::shared_ptr<const onnx::Model> model) {
   Context context(std::move(model));
