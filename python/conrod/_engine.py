@@ -137,6 +137,7 @@ def build(
     tolerance: float | None = None,
     calibration: str | None = None,
     _ranges: Mapping[str, tuple[float, float]] | None = None,
+    _means: Mapping[str, list[float]] | None = None,
 ) -> Engine:
     """Tunes an ONNX model, given as a path, as bytes or as an `onnx.ModelProto`.
 
@@ -169,6 +170,7 @@ def build(
             _arguments.tolerance(tolerance),
             None if calibration is None else _arguments.text("calibration", calibration),
             dict(_ranges or {}),
+            dict(_means or {}),
         )
     )
 

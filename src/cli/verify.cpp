@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "console.h"
 #include "inputs.h"
+#include "tools/preprocess/pipeline_input.h"
 #include "tools/verify/expected.h"
 
 namespace conrod::cli {
@@ -17,15 +18,23 @@ class Verify : public Command {
     options.value("--expect", "NAME=FILE", &expected_,
                   "Outputs that the training framework gave for --input, to compare with");
     options.value("--against", "OTHER.onnx", &against_, "Another model, to compare with");
+    options.value("--pipeline-input", "[NAME=]FILE", &pipeline_input_,
+                  "The tensor that another pipeline made of --input, to explain how it differs");
     options.flag("--nodes", &nodes_, "Also list the error after every node");
     options.flag("--json", &json_, "Print JSON");
     options.check([this] {
       CONROD_CHECK(expected_.empty() || !against_,
                    "--expect and --against were both given\n  compare with one at a time");
+      CONROD_CHECK(!pipeline_input_ || inputs_.given(),
+                   "--pipeline-input needs the input to compare with\n  give it with --input");
+      CONROD_CHECK(!pipeline_input_ || (expected_.empty() && !against_ && !nodes_ && !json_),
+                   "--pipeline-input compares inputs alone\n  leave out --expect, --against, "
+                   "--nodes and --json");
     });
   }
 
   ExitCode run() override {
+    if (pipeline_input_) return explain_pipeline_input();
     tools::VerifyOptions options = {.tolerance = subject_.tolerance(), .node_errors = nodes_};
     const auto [engine, samples] = prepare();
     if (against_) options.against = engine::read_model(*against_);
@@ -40,8 +49,32 @@ class Verify : public Command {
   }
 
  private:
+  ExitCode explain_pipeline_input() const {
+    const engine::Signature signature =
+        subject_.is_engine() ? subject_.load().signature() : subject_.import().signature;
+    const tools::InputDifference difference = tools::explain_pipeline_input(
+        signature, inputs_.gather(subject_, signature, {}), *pipeline_input_);
+    print(difference.text);
+    return difference.agrees ? kDone : kFailed;
+  }
+
   std::pair<engine::Engine, tools::SampleSet> prepare() const {
-    if (inputs_.given() || !subject_.has_samples()) {
+    if (inputs_.given()) {
+      std::optional<tools::SampleStream> stream;
+      Job job = prepare_job(subject_, [&](const engine::Signature& signature,
+                                          const std::vector<engine::Shapes>& tuned) {
+        stream = inputs_.stream(subject_, signature, tuned);
+        return stream->next().value().inputs;
+      });
+      if (!stream->has_many())
+        return {std::move(job.engine), tools::SampleSet::of(std::move(job.inputs))};
+      const auto open = [this, signature = job.engine.signature(),
+                         tuned = job.engine.choices().shapes] {
+        return inputs_.stream(subject_, signature, tuned);
+      };
+      return {std::move(job.engine), tools::SampleSet::streamed(open)};
+    }
+    if (!subject_.has_samples()) {
       Job job = inputs_.prepare(subject_);
       return {std::move(job.engine), tools::SampleSet::of(std::move(job.inputs))};
     }
@@ -56,6 +89,7 @@ class Verify : public Command {
   Inputs inputs_;
   std::vector<std::string> expected_;
   std::optional<std::string> against_;
+  std::optional<std::string> pipeline_input_;
   bool nodes_ = false;
   bool json_ = false;
 };

@@ -49,6 +49,7 @@ void write_accuracy(const Choices& choices, Json& manifest) {
   }
   for (const auto& [name, range] : choices.ranges)
     manifest["ranges"][name] = {range.low, range.high};
+  if (!choices.means.empty()) manifest["means"] = choices.means;
   if (const std::optional<Measured>& measured = choices.measured) {
     manifest["measured"] = {{"precision", measured->precision},
                             {"tolerance", measured->tolerance},
@@ -63,6 +64,7 @@ void read_accuracy(const Json& manifest, Choices& choices) {
   const Json ranges = manifest.value("ranges", Json::object());
   for (const auto& [name, range] : ranges.items())
     choices.ranges[name] = {range.at(0), range.at(1)};
+  choices.means = manifest.value("means", Means());
   if (const auto measured = manifest.find("measured"); measured != manifest.end()) {
     choices.measured = {measured->at("precision"), measured->at("tolerance"),
                         measured->at("error")};

@@ -44,4 +44,27 @@ Int8Weights to_int8(const Tensor& weights, int axis) {
   return result;
 }
 
+Tensor mean_shortfall(const Tensor& weights, const Int8Weights& rounded, int axis,
+                      std::span<const float> means) {
+  const int64_t outputs = weights.shape()[axis];
+  const int64_t inputs = weights.shape()[1 - axis];
+  const int64_t taps = weights.count() / (outputs * inputs);
+  const int64_t groups = std::ssize(means) / inputs;
+  const Shape strides = dense_strides(weights.shape());
+  Tensor shortfall(DType::Float32, {outputs});
+  for (int64_t output = 0; output < outputs; ++output) {
+    const float scale = rounded.scales.data<float>()[output];
+    const auto own_means = means.subspan(output * groups / outputs * inputs, inputs);
+    double sum = 0;
+    for (int64_t input = 0; input < inputs; ++input) {
+      const int64_t first = output * strides[axis] + input * strides[1 - axis];
+      for (int64_t at = first; at < first + taps; ++at)
+        sum += (weights.data<float>()[at] - scale * rounded.levels.data<int8_t>()[at]) *
+               own_means[input];
+    }
+    shortfall.data<float>()[output] = static_cast<float>(sum);
+  }
+  return shortfall;
+}
+
 }  // namespace conrod::engine

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "base/tensor.h"
 
@@ -31,5 +32,10 @@ struct Int8Weights {
 };
 
 Int8Weights to_int8(const Tensor& weights, int axis);
+
+/// For each place along `axis`, what a layer's mean result loses when `rounded` stands for
+/// `weights`. `means` are those of its input channels, which a convolution deals out to groups.
+Tensor mean_shortfall(const Tensor& weights, const Int8Weights& rounded, int axis,
+                      std::span<const float> means);
 
 }  // namespace conrod::engine

@@ -35,6 +35,9 @@ struct Range {
 /// By the name of their tensor.
 using Ranges = std::map<std::string, Range>;
 
+/// By the name of a layer's result, the mean of each channel of its input.
+using Means = std::map<std::string, std::vector<float>>;
+
 /// What a build that was held to a tolerance settled on.
 struct Measured {
   std::string precision;
@@ -53,6 +56,8 @@ struct Choices {
   std::vector<Pin> pins;
   /// Under int8, a layer is quantised if its input has a range.
   Ranges ranges;
+  /// With them, a layer's bias makes up for the shift that rounding its weights gives.
+  Means means;
   std::optional<Measured> measured;
   /// Text that a face keeps with the engine, and that steers nothing.
   std::map<std::string, std::string> labels;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "engine/layer_weights.h"
@@ -74,6 +75,7 @@ class Quantiser {
       : original_(original),
         nodes_(original.model->graph.nodes),
         ranges_(choices.ranges),
+        means_(choices.means),
         pinned_(pinned_nodes(*original.model, choices)),
         model_(*original.model) {
     count_reads(original.model->graph, reads_);
@@ -161,7 +163,8 @@ class Quantiser {
       layer.outputs[0] = nodes_[norm].outputs[0];
     }
     const int axis = channel_axis(layer);
-    const auto [levels, scales] = to_int8(weights, axis);
+    const Int8Weights rounded_weights = to_int8(weights, axis);
+    const auto& [levels, scales] = rounded_weights;
     layer.inputs[0] = rounded(layer.inputs[0], index);
     layer.inputs[1] = fresh_name(stem, "weights");
     add({.op_type = "DequantizeLinear",
@@ -172,7 +175,29 @@ class Quantiser {
          .attributes = {{"axis", {int64_t{axis}}}}},
         {sources_[index]});
     if (is(layer, "Conv")) convolved_.insert(layer.outputs[0]);
-    add(std::move(layer), std::move(origins));
+    const std::optional<Tensor> correction =
+        correction_for(nodes_[index], weights, rounded_weights);
+    if (!correction) return add(std::move(layer), origins);
+    const std::string result = std::exchange(layer.outputs[0], fresh_name(stem, "uncorrected"));
+    add(layer, origins);
+    add({.op_type = "Add",
+         .inputs = {layer.outputs[0], add_constant(stem, "correction", *correction)},
+         .outputs = {result}},
+        origins);
+  }
+
+  /// What to add to a layer's result so that rounding its weights leaves its mean where it was.
+  std::optional<Tensor> correction_for(const Node& layer, const Tensor& weights,
+                                       const Int8Weights& rounded) const {
+    const int axis = channel_axis(layer);
+    const auto means = means_.find(layer.outputs[0]);
+    const int64_t channels = weights.shape()[1 - axis] * attribute_of<int64_t>(layer, "group", 1);
+    if (means == means_.end() || std::ssize(means->second) != channels) return std::nullopt;
+    const Tensor shortfall = mean_shortfall(weights, rounded, axis, means->second);
+    for (float& x : shortfall.values<float>()) x *= attribute_of(layer, "alpha", 1.0F);
+    Shape shape(weights.rank() - 1, 1);
+    shape[0] = shortfall.count();
+    return shortfall.reshaped(shape);
   }
 
   /// The filters that do the work of a convolution and of the batch normalisation after it.
@@ -231,6 +256,7 @@ class Quantiser {
   const Analysis& original_;
   const std::vector<Node>& nodes_;
   const Ranges& ranges_;
+  const Means& means_;
   const std::map<std::string, std::string> pinned_;
   ir::Origins sources_;
   std::map<std::string, int> reads_;
@@ -271,6 +297,17 @@ std::vector<int> quantisable_layers(const Analysis& model) {
     if (gains_from_int8(model, nodes[index])) layers.push_back(index);
   }
   return layers;
+}
+
+int64_t depth_of(const Analysis& model, int layer) {
+  const Node& node = model.model->graph.nodes[layer];
+  const Tensor weights = constant_input(model, node, 1).value();
+  return weights.count() / weights.shape()[channel_axis(node)];
+}
+
+int input_channel_axis(const Node& layer, int rank) {
+  if (is(layer, "Conv")) return 1;
+  return attribute_of<int64_t>(layer, "transA", 0) != 0 ? 0 : rank - 1;
 }
 
 std::vector<int> quantised_layers(const Analysis& model, const Choices& choices) {

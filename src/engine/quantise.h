@@ -14,7 +14,12 @@ namespace conrod::engine {
 /// into the main graph's nodes. The first input of each needs a range.
 std::vector<int> quantisable_layers(const lower::Analysis& model);
 
-/// Those that `choices` has a range for and does not pin.
+/// The multiplications that each result of such a layer takes.
+int64_t depth_of(const lower::Analysis& model, int layer);
+/// The axis of its input that holds the channels.
+int input_channel_axis(const onnx::Node& layer, int rank);
+
+/// The quantisable layers that `choices` has a range for and does not pin.
 std::vector<int> quantised_layers(const lower::Analysis& model, const Choices& choices);
 
 /// The model with those layers reading uint8 activations and int8 weights, a scale to each output

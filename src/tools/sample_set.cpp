@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/folder.h"
 #include "base/report.h"
 #include "tools/sample_files.h"
 
@@ -39,6 +40,14 @@ int64_t batch_size(const Signature& signature, const Shapes& tuned) {
   const auto shares_it = [&](const engine::Port& port) { return port.type.shape[0] == batch; };
   return std::ranges::all_of(signature.inputs(), shares_it) ? batch.evaluate(signature.guess(tuned))
                                                             : 0;
+}
+
+int64_t bytes_of(const Data& data) {
+  int64_t bytes = 0;
+  for (const Datum& datum : data) {
+    if (const auto* tensor = std::get_if<Tensor>(&datum)) bytes += tensor->byte_size();
+  }
+  return bytes;
 }
 
 Shapes first_of(const std::vector<Shapes>& sets) { return sets.empty() ? Shapes() : sets.front(); }
@@ -90,7 +99,38 @@ SampleSet SampleSet::split(const Signature& signature, const Data& stacked,
 
 SampleSet SampleSet::read(const Signature& signature, const std::string& path,
                           const std::vector<Shapes>& tuned) {
-  return split(signature, read_inputs(signature, {path}, {}, first_of(tuned)), tuned);
+  if (!is_folder(path) && (path.ends_with(".npz") || path.ends_with(".npy"))) {
+    Data stacked(signature.inputs().size());
+    read_tensors(signature, {.path = path}, {}, first_of(tuned), stacked);
+    try {
+      return split(signature, stacked, tuned);
+    } catch (const Error& error) {
+      fail("cannot use {}: {}", in_quotes(path), error.what());
+    }
+  }
+  return streamed([signature, path, shapes = first_of(tuned)] {
+    return SampleStream(signature, {path}, {}, shapes);
+  });
+}
+
+SampleSet SampleSet::streamed(std::function<SampleStream()> open) {
+  SampleSet set;
+  set.walk_ = [open = std::move(open), all = std::make_shared<std::vector<Sample>>()](Visit visit) {
+    constexpr int64_t kMostBytesKept = int64_t{512} << 20;
+    for (const Sample& sample : *all) visit(sample.name, sample.inputs);
+    if (!all->empty()) return;
+    std::vector<Sample> kept;
+    int64_t bytes = 0;
+    SampleStream stream = open();
+    while (const std::optional<Sample> sample = stream.next()) {
+      kept.push_back({in_quotes(sample->name), sample->inputs});
+      visit(kept.back().name, sample->inputs);
+      bytes += bytes_of(sample->inputs);
+      if (bytes > kMostBytesKept) kept.clear();
+    }
+    *all = std::move(kept);
+  };
+  return set;
 }
 
 void SampleSet::for_each(std::string_view stage, Visit visit) const {

@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "base/function_ref.h"
-#include "engine/signature.h"
+#include "tools/samples.h"
 
 namespace conrod::tools {
 
-/// Inputs for a model, which can be gone through many times. Those from a folder are read anew each
-/// time, so they need not fit in memory together.
+/// Inputs for a model, which can be gone through many times. Files that are too large to keep
+/// together are read anew each time.
 class SampleSet {
  public:
   using Visit = FunctionRef<void(const std::string& name, const Data& inputs)>;
@@ -34,6 +34,7 @@ class SampleSet {
     samples.walk_ = std::move(walk);
     return samples;
   }
+  static SampleSet streamed(std::function<SampleStream()> open);
 
   bool empty() const { return walk_ == nullptr; }
   /// Reports its progress as `stage`.

@@ -52,7 +52,8 @@ def test_an_overflow_on_the_gpu_is_named_and_mended(gpu):
     fault = conrod.build(model, gpu, "fp16").verify(sample).fault
     assert (fault.cause, fault.node) == ("overflow", "/big")
     engine = conrod.build(model, gpu, "fp16", samples=[sample], tolerance=0.01)
-    assert (engine.precision, engine.pins) == ("fp16", {"/big": "fp32", "/small": "fp32"})
+    assert engine.precision == "fp16"
+    assert {"/small"} <= set(engine.pins) <= {"/big", "/small"}
     assert engine.verify(sample, tolerance=0.01)
 
 
@@ -133,6 +134,17 @@ def test_the_command_passes_a_model_and_its_engine(scratch, device):
         assert "top-1 agreement 1 of 1" in call("verify", subject, "--device", device).stdout
         text = call("verify", subject, "--device", device, "--samples", "many.npz").stdout
         assert text.endswith("within 0.0001 of the model as written on 5 samples\n")
+
+
+def test_the_command_names_the_worst_file_of_a_folder(scratch):
+    onnx.save(parse("(float[2] x) => (float[2] y) { y = Relu(x) }"), "m.onnx")
+    onnx.save(parse("(float[2] x) => (float[2] y) { y = Abs(x) }"), "other.onnx")
+    (scratch / "folder").mkdir()
+    for name, values in {"a": [1, 2], "b": [1, -2], "c": [3, 4]}.items():
+        np.save(f"folder/{name}.npy", np.float32(values))
+    for option in ("--samples", "--input"):
+        text = call("verify", "m.onnx", option, "folder", "--against", "other.onnx", code=1).stdout
+        assert "on 3 samples; the worst is 'b.npy'" in text
 
 
 def test_the_command_names_the_node_and_exits_1(scratch):

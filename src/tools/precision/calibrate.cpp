@@ -1,32 +1,113 @@
 #include "tools/precision/calibrate.h"
 
-#include <set>
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
 
 #include "engine/quantise.h"
 
 namespace conrod::tools {
+namespace {
+
+class ChannelMeans {
+ public:
+  void add(const Tensor& tensor, int axis) {
+    if (tensor.count() == 0) return;
+    sums_.resize(tensor.shape()[axis]);
+    const int64_t run = dense_strides(tensor.shape())[axis];
+    const float* end = tensor.data<float>() + tensor.count();
+    for (const float* at = tensor.data<float>(); at < end; count_ += run) {
+      for (double& sum : sums_) {
+        sum = std::accumulate(at, at + run, sum);
+        at += run;
+      }
+    }
+  }
+
+  /// Empty if a NaN or an infinity spoilt one.
+  std::vector<float> means() const {
+    std::vector<float> means;
+    for (const double sum : sums_) {
+      if (!std::isfinite(sum)) return {};
+      means.push_back(static_cast<float>(sum / static_cast<double>(count_)));
+    }
+    return means;
+  }
+
+ private:
+  std::vector<double> sums_;
+  int64_t count_ = 0;
+};
+
+class Calibrator {
+ public:
+  explicit Calibrator(const AsWritten& model) : model_(model), nodes_(model.model().graph.nodes) {
+    for (const int layer : engine::quantisable_layers(model.analysis())) {
+      readers_[nodes_[layer].inputs[0]].push_back(layer);
+      makers_[nodes_[layer].outputs[0]] = layer;
+    }
+  }
+
+  bool has_layers() const { return !makers_.empty(); }
+
+  void add(const Data& inputs) {
+    Data outputs =
+        model_.run(inputs, [&](const std::string& name, const Tensor& value) { see(name, value); });
+    // Reservoir sampling.
+    constexpr size_t kRunsKept = 6;
+    const size_t place = seen_ < kRunsKept ? seen_ : random_() % (seen_ + 1);
+    result_.runs.resize(std::min(++seen_, kRunsKept));
+    if (place < kRunsKept) result_.runs[place] = {inputs, std::move(outputs)};
+  }
+
+  Calibrated finish(Calibration method) && {
+    for (const auto& [name, histogram] : histograms_) {
+      const engine::Range range = histogram.range(method);
+      // A tensor that was always zero says nothing about its range, so its layers stay as they are.
+      if (range.low == range.high) continue;
+      result_.ranges[name] = range;
+      result_.noise[name] = histogram.noise(range);
+    }
+    for (const auto& [layer, channels] : means_)
+      result_.means[nodes_[layer].outputs[0]] = channels.means();
+    return std::move(result_);
+  }
+
+ private:
+  void see(const std::string& name, const Tensor& value) {
+    if (const auto maker = makers_.find(name); maker != makers_.end()) {
+      result_.work[maker->second] +=
+          static_cast<double>(value.count()) *
+          static_cast<double>(engine::depth_of(model_.analysis(), maker->second));
+    }
+    const auto readers = readers_.find(name);
+    if (readers == readers_.end()) return;
+    histograms_[name].add(value.values<float>());
+    for (const int layer : readers->second)
+      means_[layer].add(value, engine::input_channel_axis(nodes_[layer], value.rank()));
+  }
+
+  const AsWritten& model_;
+  const std::vector<onnx::Node>& nodes_;
+  /// The layers, by the names of their inputs and of their results.
+  std::map<std::string, std::vector<int>> readers_;
+  std::map<std::string, int> makers_;
+  std::map<std::string, Histogram> histograms_;
+  std::map<int, ChannelMeans> means_;
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): builds must repeat
+  size_t seen_ = 0;
+  Calibrated result_;
+};
+
+}  // namespace
 
 Calibrated calibrate(const AsWritten& model, const SampleSet& samples, Calibration method) {
-  std::set<std::string> wanted;
-  for (const int layer : engine::quantisable_layers(model.analysis()))
-    wanted.insert(model.model().graph.nodes[layer].inputs[0]);
-  if (wanted.empty()) return {};
-
-  std::map<std::string, Histogram> histograms;
-  samples.for_each("calibrating", [&](const std::string&, const Data& inputs) {
-    model.run(inputs, [&](const std::string& name, const Tensor& value) {
-      if (wanted.contains(name)) histograms[name].add(value.values<float>());
-    });
-  });
-  Calibrated calibrated;
-  for (const auto& [name, histogram] : histograms) {
-    const engine::Range range = histogram.range(method);
-    // A tensor that was always zero says nothing about its range, so its layers stay as they are.
-    if (range.low == range.high) continue;
-    calibrated.ranges[name] = range;
-    calibrated.noise[name] = histogram.noise(range);
-  }
-  return calibrated;
+  Calibrator calibrator(model);
+  if (!calibrator.has_layers()) return {};
+  samples.for_each("calibrating",
+                   [&](const std::string&, const Data& inputs) { calibrator.add(inputs); });
+  return std::move(calibrator).finish(method);
 }
 
 }  // namespace conrod::tools

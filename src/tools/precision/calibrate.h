@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "tools/precision/histogram.h"
 #include "tools/sample_set.h"
@@ -14,9 +15,14 @@ struct Calibrated {
   engine::Ranges ranges;
   /// The relative error that each range gives its tensor.
   std::map<std::string, double> noise;
+  engine::Means means;
+  /// The multiplications of each layer, by its index among the nodes.
+  std::map<int, double> work;
+  /// A few samples, drawn evenly from all, each with the model's outputs.
+  std::vector<std::pair<Data, Data>> runs;
 };
 
-/// Runs the model as written, so the ranges are the same on every device.
+/// Runs the model as written, so the results are the same on every device.
 Calibrated calibrate(const AsWritten& model, const SampleSet& samples, Calibration method);
 
 }  // namespace conrod::tools

@@ -9,6 +9,7 @@
 #include "engine/quantise.h"
 #include "tools/precision/calibrate.h"
 #include "tools/precision/search.h"
+#include "tools/precision/sensitivity.h"
 #include "tools/verify/verify.h"
 
 namespace conrod::tools {
@@ -39,8 +40,10 @@ class GuidedBuild {
       note("no layer of the model gains from int8, so the engine runs in fp32");
       choices_ = {.shapes = choices_.shapes};
     }
-    if (choices_.precision == "int8" && !guidance_.tolerance)
+    if (choices_.precision == "int8" && !guidance_.tolerance) {
+      pin_sensitive_layers();
       return {engine::import_again(model_.analysis().model), choices_, placement_};
+    }
 
     const double usual =
         usual_tolerance(best ? "fp16" : choices_.precision, model_.model(), model_.graph());
@@ -76,13 +79,26 @@ class GuidedBuild {
     if (engine::is_quantised(model_.model())) return;
     Calibrated calibrated = calibrate(model_, guidance_.samples, guidance_.calibration);
     choices_.ranges.merge(calibrated.ranges);
+    choices_.means.merge(calibrated.means);
+    sensitive_ = over_sensitive_layers(model_, settled_on("int8", 0), calibrated);
     noise_ = std::move(calibrated.noise);
   }
 
-  Choices settled_on(const std::string& precision, const Trials& trials) const {
+  /// The user's own pins come later, and may undo some.
+  void pin_sensitive_layers() {
+    choices_.pins.insert(choices_.pins.begin(), sensitive_.begin(), sensitive_.end());
+    const auto pinned = engine::pinned_nodes(model_.model(), choices_);
+    std::erase_if(choices_.pins, [&](const engine::Pin& pin) {
+      return !pin.reason.empty() && !pinned.contains(pin.pattern);
+    });
+  }
+
+  Choices settled_on(const std::string& precision, double tolerance) const {
     Choices choices = choices_;
-    choices.measured = {precision, trials.tolerance()};
-    if (precision != "int8") choices.ranges.clear();
+    choices.measured = {precision, tolerance};
+    if (precision == "int8") return choices;
+    choices.ranges.clear();
+    choices.means.clear();
     return choices;
   }
 
@@ -94,10 +110,12 @@ class GuidedBuild {
     };
     std::vector<int> layers = engine::quantised_layers(model_.analysis(), choices_);
     std::ranges::stable_sort(layers, std::greater<>(), noise_of);
-    std::vector<engine::Pin> suspects;
+    std::vector<engine::Pin> suspects = sensitive_;
     for (const int layer : layers) {
+      const std::string label = engine::label_of(engine::source_of(nodes, layer));
+      if (std::ranges::count(sensitive_, label, &engine::Pin::pattern) > 0) continue;
       suspects.push_back(
-          {engine::label_of(engine::source_of(nodes, layer)), "fp32",
+          {label, "fp32",
            fmt::format("lost precision: int8 rounds its input by {:.2g}", noise_of(layer))});
     }
     return suspects;
@@ -107,7 +125,7 @@ class GuidedBuild {
     if (!is_offered(precision)) return std::nullopt;
     const bool int8 = precision == "int8";
     const std::optional<Choices> found =
-        pin_until_within(trials, settled_on(precision, trials),
+        pin_until_within(trials, settled_on(precision, trials.tolerance()),
                          int8 ? noisiest_layers() : std::vector<engine::Pin>());
     const bool all_pinned = found && !found->ranges.empty() &&
                             engine::quantised_layers(model_.analysis(), *found).empty();
@@ -115,7 +133,7 @@ class GuidedBuild {
   }
 
   Engine in_fp32(Trials& trials) const {
-    Choices choices = settled_on("fp32", trials);
+    Choices choices = settled_on("fp32", trials.tolerance());
     const double error = trials.error_of(trials.build(choices));
     CONROD_CHECK(error <= trials.tolerance(),
                  "even in fp32 the engine is off by {:.2g}, and the tolerance is {}\n"
@@ -148,6 +166,7 @@ class GuidedBuild {
   engine::Placement placement_;
   const Guidance& guidance_;
   std::map<std::string, double> noise_;
+  std::vector<engine::Pin> sensitive_;
 };
 
 }  // namespace
@@ -164,18 +183,19 @@ Engine build_engine(engine::Imported imported, Choices choices, const engine::Pl
 }
 
 std::string account_of(const Engine& engine) {
-  const std::optional<engine::Measured>& measured = engine.choices().measured;
-  if (!measured) return "";
+  std::vector<std::string> lines;
+  if (const std::optional<engine::Measured>& measured = engine.choices().measured) {
+    lines.push_back(fmt::format("in {} the error on the samples is {:.2g}, within {}",
+                                measured->precision, measured->error, measured->tolerance));
+  }
   std::vector<engine::Pin> chosen = engine.choices().pins;
   std::erase_if(chosen, [](const engine::Pin& pin) { return pin.reason.empty(); });
-  std::string text = fmt::format("in {} the error on the samples is {:.2g}, within {}",
-                                 measured->precision, measured->error, measured->tolerance);
-  if (chosen.empty()) return text;
-  text +=
-      fmt::format(", with {} node{} kept in fp32:", chosen.size(), chosen.size() == 1 ? "" : "s");
+  if (!chosen.empty())
+    lines.push_back(fmt::format("{} node{} kept in fp32:", chosen.size(),
+                                chosen.size() == 1 ? " is" : "s are"));
   for (const engine::Pin& pin : chosen)
-    text += fmt::format("\n  {}  {}", in_quotes(pin.pattern), printable(pin.reason));
-  return text;
+    lines.push_back(fmt::format("  {}  {}", in_quotes(pin.pattern), printable(pin.reason)));
+  return join(lines, "\n");
 }
 
 }  // namespace conrod::tools

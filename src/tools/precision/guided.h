@@ -25,7 +25,7 @@ inline std::string default_precision(bool has_tolerance) { return has_tolerance 
 engine::Engine build_engine(engine::Imported imported, engine::Choices choices,
                             const engine::Placement& placement, const Guidance& guidance);
 
-/// What the build measured, and which nodes it kept wide and why. Empty if it measured nothing.
+/// What the build measured, and which nodes it kept wide and why. It may be empty.
 std::string account_of(const engine::Engine& engine);
 
 }  // namespace conrod::tools

@@ -26,11 +26,7 @@ engine::Engine Trials::build(engine::Choices choices) const {
 }
 
 double Trials::error_on(const engine::Engine& engine, const Data& inputs, size_t sample) const {
-  double error = 0;
-  for (const Comparison& output :
-       compare_outputs(engine.run(inputs), expected_.at(sample), ranked_))
-    error = std::max(error, output.error);
-  return error;
+  return largest_error(compare_outputs(engine.run(inputs), expected_.at(sample), ranked_));
 }
 
 double Trials::error_of(const engine::Engine& engine) {

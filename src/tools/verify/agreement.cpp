@@ -49,4 +49,8 @@ std::vector<Comparison> compare_outputs(const Data& actual, const Data& expected
   return comparisons;
 }
 
+double largest_error(const std::vector<Comparison>& comparisons) {
+  return std::ranges::max(comparisons, {}, &Comparison::error).error;
+}
+
 }  // namespace conrod::tools

@@ -26,4 +26,6 @@ struct Comparison : Difference {
 /// after pairing their rows, since near ties may swap.
 std::vector<Comparison> compare_outputs(const Data& actual, const Data& expected, bool ranked);
 
+double largest_error(const std::vector<Comparison>& comparisons);
+
 }  // namespace conrod::tools

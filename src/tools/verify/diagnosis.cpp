@@ -34,11 +34,6 @@ std::string off_by(double error) {
                            : fmt::format("is off by {:.2g}", error);
 }
 
-std::string pin_remedy(const ir::Source& node) {
-  return fmt::format("build with samples and a tolerance, or pin {} to fp32",
-                     in_quotes(engine::label_of(node)));
-}
-
 }  // namespace
 
 const ir::Node* any_node(const ir::Graph& graph, FunctionRef<bool(const ir::Node&)> holds) {
@@ -153,12 +148,12 @@ std::optional<Fault> Diagnosis::broken_kernel() {
   const Sighting* blamed = seen.first_wrong ? &kernels[*seen.first_wrong] : nullptr;
   if (blamed != nullptr && blamed->overflows) {
     const plan::Precision precision = engine_.backend().precision();
-    const std::optional<ir::Source> node = node_of(*blamed);
-    return Fault{Cause::Overflow, node,
-                 fmt::format("{} must hold values up to {:.3g}, which is more than {} can",
-                             kernel_of(*blamed), blamed->narrow_peak, precision),
-                 fmt::format("{}{}", node ? pin_remedy(*node) : "build in fp32",
-                             precision == plan::Precision::Fp16 ? ", or build in bf16" : "")};
+    return Fault{
+        Cause::Overflow, node_of(*blamed),
+        fmt::format("{} must hold values up to {:.3g}, which is more than {} can",
+                    kernel_of(*blamed), blamed->narrow_peak, precision),
+        fmt::format("build with samples and a tolerance, or pin it and its readers to fp32{}",
+                    precision == plan::Precision::Fp16 ? ", or build in bf16" : "")};
   }
   // A wrong kernel's error may stay within the tolerance until a later one magnifies it.
   const auto end = seen.first_wrong ? kernels.begin() + *seen.first_wrong + 1 : kernels.end();
@@ -195,7 +190,7 @@ Fault Diagnosis::lost_precision(const Sighting& kernel) const {
                                       kernel_of(kernel), kernel.inherited, off_by(kernel.error));
   return {Cause::LostPrecision, node, detail,
           precision != plan::Precision::Fp32 && node
-              ? pin_remedy(*node)
+              ? "build with samples and a tolerance, or pin it to fp32"
               : "the model magnifies rounding here: allow a larger tolerance, or try real samples"};
 }
 
