@@ -56,7 +56,8 @@ tools::ReportOptions report_options(const nb::bytes& path, const nb::bytes& subj
 }
 
 void report_engine(const Engine& engine, const std::optional<Data>& inputs,
-                   const tools::ReportOptions& options) {
+                   tools::ReportOptions options) {
+  options.inputs_are_made_up = !inputs;
   without_gil([&] {
     const std::vector<engine::Shapes>& tuned = engine.choices().shapes;
     tools::write_report(engine,

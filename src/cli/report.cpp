@@ -24,6 +24,7 @@ class Report : public Command {
 
   ExitCode run() override {
     report_.subject = subject_.file();
+    report_.inputs_are_made_up = !inputs_.given();
     subject_.check_spared(report_.path);
     report_.check();
     if (const std::optional<Job> job = prepare()) {

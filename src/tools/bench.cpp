@@ -44,6 +44,29 @@ std::vector<double> time_runs(const engine::Engine& engine, const Data& inputs,
   return latencies;
 }
 
+/// One profile alone shows every interruption as a slow kernel.
+std::vector<plan::StepReport> median_profile(const engine::Engine& engine, const Data& inputs,
+                                             double seconds) {
+  constexpr int kMostRounds = 15;
+  const double deadline = now() + seconds;
+  std::vector<plan::StepReport> steps = engine.executable().profile(inputs);
+  std::vector<std::vector<double>> times;
+  for (const plan::StepReport& step : steps) times.push_back({step.seconds});
+  for (int round = 1; round < kMostRounds && now() < deadline; ++round) {
+    check_interrupt();
+    const std::vector<plan::StepReport> again = engine.executable().profile(inputs);
+    // Random numbers may send a run another way.
+    const auto work = &plan::StepReport::work;
+    if (!std::ranges::equal(steps, again, {}, work, work)) continue;
+    for (size_t i = 0; i < again.size(); ++i) times[i].push_back(again[i].seconds);
+  }
+  for (size_t i = 0; i < steps.size(); ++i) {
+    std::ranges::sort(times[i]);
+    steps[i].seconds = times[i][(times[i].size() - 1) / 2];
+  }
+  return steps;
+}
+
 }  // namespace
 
 double Benchmark::mean() const {
@@ -64,7 +87,7 @@ Benchmark benchmark(const engine::Engine& engine, const Data& inputs, double sec
   std::ranges::sort(result.latencies);
   result.peak_host_bytes = peak_resident_bytes();
   result.peak_device_bytes = engine.backend().peak_device_bytes();
-  if (profile) result.profile = engine.executable().profile(resident);
+  if (profile) result.profile = median_profile(engine, resident, seconds / 2);
   return result;
 }
 

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "passes/optimise.h"
+#include "reference/fold.h"
 #include "tools/check/check.h"
 
 namespace conrod::tools {
@@ -37,7 +39,10 @@ class Finder {
   explicit Finder(const Survey& survey) : survey_(survey) {}
 
   Findings run() {
-    visit(survey_.analysis().lowered.graph);
+    // The passes remove many a wait, as where a result is only padded to a fixed size.
+    ir::Graph graph = ir::specialise(survey_.analysis().lowered.graph, {}, reference::fold);
+    passes::optimise(graph);
+    visit(graph);
     Findings findings;
     for (const Site& site : survey_.sites()) {
       const auto found = reasons_.find(&site);

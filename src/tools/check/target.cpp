@@ -50,6 +50,7 @@ constexpr auto kArrivals = std::to_array<Arrival>({
     {{10, 5}, "STFT"},
     {{10, 14}, "Attention"},
     {{10, 15}, "RMSNormalization RotaryEmbedding TensorScatter"},
+    {{10, 16}, "Swish"},
     // The parser looks for plugins from 7.1 on. The tables do not say when each was added.
     {{7, 1},
      "BatchedNMSDynamic_TRT BatchedNMS_TRT EfficientNMS_ONNX_TRT EfficientNMS_TRT "

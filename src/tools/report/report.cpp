@@ -169,6 +169,7 @@ void write_report(const engine::Engine& engine, const Data& inputs, const Report
   const Survey survey(engine.model());
   Json data = model_json(survey, options);
   data["run"] = run_json(survey, engine, inputs, options.seconds);
+  data["run"]["made_up"] = options.inputs_are_made_up;
   data["verify"] = verification_json(survey, engine, inputs);
   write_page(options.path, data);
 }

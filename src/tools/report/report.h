@@ -16,6 +16,7 @@ struct ReportOptions {
   std::optional<Target> target;
   /// How long to time runs for.
   double seconds = 1;
+  bool inputs_are_made_up = false;
 
   /// Fails, before any long work, unless the page can be written without loss.
   void check() const;

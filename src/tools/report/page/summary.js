@@ -73,7 +73,7 @@ function showOutline() {
       ["producer", check.producer],
       ["device", run && `${run.device_name}, in ${run.precision}`],
       ["pinned", run?.pins.length > 0 && someOf(run.pins, 3, pinRow)],
-      ["timed on", run && ports(run.inputs)],
+      ["timed on", run && [ports(run.inputs), run.made_up && faint("with made-up values")]],
     ]),
   );
 }
@@ -131,17 +131,12 @@ function showCheck() {
 function showVerification() {
   const { ok, tolerance, outputs, fault } = report.verify;
   const worst = nodes.filter((node) => node.error > 0).sort((a, b) => b.error - a.error);
-  const outputRow = (output) =>
+  const outputRow = ({ ok: agrees, error, name, type, remark }) =>
     html(
       "div",
-      {},
-      html("span", { class: output.ok ? "good" : "bad" }, errorText(output.error)),
-      " ",
-      code(output.name),
-      " ",
-      faint(output.type),
-      " ",
-      output.remark,
+      { class: "output" },
+      html("span", { class: agrees ? "good" : "bad" }, errorText(error)),
+      html("span", {}, code(name), " ", faint(type), " ", remark),
     );
   fill(
     byId("verify"),
@@ -154,6 +149,13 @@ function showVerification() {
     fault && findingCard([fault], true),
     worst.length > 0 && [
       html("h3", {}, "Largest errors inside"),
+      ok &&
+        worst[0].error > tolerance &&
+        html(
+          "p",
+          { class: "faint" },
+          "They do not reach the outputs, as when near ties are sorted differently.",
+        ),
       html(
         "dl",
         {},
