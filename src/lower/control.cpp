@@ -1,6 +1,7 @@
 #include "lower/control.h"
 
 #include "base/error.h"
+#include "lower/context.h"
 
 namespace conrod::lower {
 namespace {
@@ -108,6 +109,8 @@ struct Arm {
       results = branch(inner.builder, inputs);
     } catch (const Error& error) {
       failure = error;
+    } catch (const Unsupported&) {
+      is_unsupported = true;  // the other branch may have problems of its own to record
     }
   }
 
@@ -118,6 +121,7 @@ struct Arm {
   Inner inner;
   Exprs results;
   std::optional<Error> failure;
+  bool is_unsupported = false;
 };
 
 std::optional<Exprs> unroll(ir::Builder& builder, Expr limit, Expr condition, Exprs carried,
@@ -225,6 +229,7 @@ Exprs choose(Expr condition, const Exprs& captured, Branch then, Branch otherwis
   }
   Arm a(builder, captured, then);
   Arm b(builder, captured, otherwise);
+  if (a.is_unsupported || b.is_unsupported) throw Unsupported();
   // The second attempt throws the error as it was, which a copy has lost the class of.
   if (a.failure && b.failure) return then(builder, captured);
   const Arm& first = a.failure ? b : a;

@@ -76,6 +76,13 @@ def test_every_problem_is_listed_at_once_inside_subgraphs_too():
     assert inner["inside"] == [{"name": "d", "op_type": "If", "number": 3}]
 
 
+def test_a_fault_in_one_branch_does_not_hide_one_in_the_other():
+    model = branching("Twiddle(x)", "MatMul(x, x)")
+    found = conrod.check(named(model)).findings
+    assert [(each.kind, each.node) for each in found] == [("error", "p"), ("warning", "q")]
+    assert "a run that enters this branch fails" in found[1].message
+
+
 def test_a_fault_of_the_whole_graph_is_a_finding():
     cycle = parse("(float[2] x) => (float[2] y) { y = Add(x, z) z = Relu(y) }")
     finding = conrod.check(cycle).findings[0]
