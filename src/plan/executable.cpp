@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/report.h"
 #include "base/system.h"
 #include "plan/custom.h"
 #include "plan/program.h"
@@ -196,6 +197,7 @@ class Executable::State {
     std::vector<Schedule*> made;
     for (const ir::Binding& binding : tuned) {
       if (binding.empty()) continue;
+      progress("planning", std::ssize(programs), std::ssize(tuned));
       programs.emplace_back(special_graph(graph, binding), *backend, pins, binding, made);
     }
     programs.emplace_back(std::move(graph), *backend, pins,
