@@ -4,6 +4,8 @@
 #include <numbers>
 #include <numeric>
 
+#include "tools/rewrite/rules.h"
+
 namespace conrod::tools::rewrite {
 namespace {
 
@@ -146,11 +148,33 @@ Name triangle(const Formula& f) {
   return f("Where", {f(beyond, {diagonals, last}), f.number(0), f.x});
 }
 
-/// Each uses only operators that every release has.
+Name clip(const Formula& f) {
+  const Name raised = input_of(f.node, 1).empty() ? f.x : f("Max", {f.x, f.node.inputs[1]});
+  return input_of(f.node, 2).empty() ? raised : f("Min", {raised, f.node.inputs[2]});
+}
+
+/// Squeeze or Unsqueeze.
+Name as_reshape(const Formula& f) {
+  const ir::Type* y = f.draft.type(f.node.outputs[0]);
+  if (y == nullptr) return "";
+  if (const auto shape = constant_shape(f.type.shape, y->shape))
+    return f.draft.reshape(f.x, *shape);
+  // Without `allowzero`, a size that comes to 0 would be misread.
+  if (f.draft.opset() < 14) return "";
+  Shape positions;
+  for (const ir::Dim& size : y->shape) {
+    positions.push_back(std::ranges::find(f.type.shape, size) - f.type.shape.begin());
+  }
+  const Name sizes_and_one = f.draft.concat({f("Shape", {f.x}), f.draft.ints({1})});
+  return f.draft.add("Reshape", {f.x, f("Gather", {sizes_and_one, f.draft.ints(positions)})},
+                     {{"allowzero", {int64_t{1}}}});
+}
+
 Name equivalent(Draft& draft, const onnx::Node& node) {
   static const std::map<std::string_view, Name (*)(const Formula&)> formulas = {
       {"CastLike", cast_like},
       {"Celu", celu},
+      {"Clip", clip},
       {"Gelu", gelu},
       {"GreaterOrEqual", or_equal},
       {"GroupNormalization", group_norm},
@@ -164,7 +188,9 @@ Name equivalent(Draft& draft, const onnx::Node& node) {
       {"Round", round_to_even},
       {"Shrink", shrink},
       {"Sign", sign},
+      {"Squeeze", as_reshape},
       {"Trilu", triangle},
+      {"Unsqueeze", as_reshape},
       {"Xor", exclusive_or},
   };
   if (is(node, "Einsum")) return spell_einsum(draft, node);
@@ -174,26 +200,32 @@ Name equivalent(Draft& draft, const onnx::Node& node) {
   return formula->second({draft, node, node.inputs[0], *type});
 }
 
-void spell_out(onnx::Graph& graph, Ledger& ledger, const Target& target,
-               std::map<std::string, int>& counts) {
-  for (onnx::Node& node : graph.nodes) {
-    onnx::edit_subgraphs(node,
-                         [&](onnx::Graph& inner) { spell_out(inner, ledger, target, counts); });
+bool is_lacking(const Draft& draft, const onnx::Node& node, const Target& target) {
+  if (is_any(node, {"Squeeze", "Unsqueeze"}))
+    return node.inputs.size() > 1 && target < Target{8, 0};
+  if (is(node, "Clip")) {
+    const auto is_computed = [&](size_t i) {
+      return !input_of(node, i).empty() && draft.constant(node.inputs[i]) == nullptr;
+    };
+    return (is_computed(1) || is_computed(2)) && target < Target{8, 2};
   }
-  sweep(graph, ledger, [&](Draft& draft, const onnx::Node& node) {
-    const bool is_lacking = node.domain.empty() && !has_operator(target, node.op_type);
-    Name better = is_lacking ? equivalent(draft, node) : "";
-    if (!better.empty()) ++counts[node.op_type];
-    return better;
-  });
+  return node.domain.empty() && !has_operator(target, node.op_type);
 }
 
 }  // namespace
 
-std::map<std::string, int> spell_out(onnx::Graph& graph, Ledger& ledger, const Target& target) {
-  std::map<std::string, int> counts;
-  spell_out(graph, ledger, target, counts);
-  return counts;
+bool spell_out(onnx::Graph& graph, Ledger& ledger, const Target& target, Census& spelt) {
+  bool found = false;
+  for (onnx::Node& node : graph.nodes) {
+    onnx::edit_subgraphs(
+        node, [&](onnx::Graph& inner) { found |= spell_out(inner, ledger, target, spelt); });
+  }
+  found |= sweep(graph, ledger, [&](Draft& draft, const onnx::Node& node) {
+    Name better = is_lacking(draft, node, target) ? equivalent(draft, node) : "";
+    if (!better.empty()) ++spelt[node.op_type];
+    return better;
+  });
+  return found;
 }
 
 }  // namespace conrod::tools::rewrite

@@ -3,12 +3,13 @@
 
 #include "tools/check/target.h"
 #include "tools/rewrite/draft.h"
+#include "tools/rewrite/rewritten.h"
 
 namespace conrod::tools::rewrite {
 
 /// Spells out the operators that `target` lacks, in subgraphs too, wherever there is an equivalent.
-/// Gives how many nodes of each type that was.
-std::map<std::string, int> spell_out(onnx::Graph& graph, Ledger& ledger, const Target& target);
+/// Adds them to `spelt`, and says whether there were any.
+bool spell_out(onnx::Graph& graph, Ledger& ledger, const Target& target, Census& spelt);
 
 /// A `Rule`: as transposes, sums and matrix products.
 std::string spell_einsum(Draft& draft, const onnx::Node& node);

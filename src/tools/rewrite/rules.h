@@ -25,8 +25,10 @@ std::string pad_in_convolution(Draft& draft, const onnx::Node& node);
 std::string fold_into_weights(Draft& draft, const onnx::Node& node);
 std::string make_gemm(Draft& draft, const onnx::Node& node);
 
-/// A constant shape that makes Reshape turn `from` into `to`, if there is one.
-std::optional<Shape> constant_shape(const ir::Dims& from, const ir::Dims& to);
+/// A constant shape that makes Reshape turn `from` into `to`, if there is one. It holds for empty
+/// tensors too, unless the model already has a -1 at `open_axis`.
+std::optional<Shape> constant_shape(const ir::Dims& from, const ir::Dims& to,
+                                    int64_t open_axis = -1);
 
 /// Applies them all to a graph and its subgraphs, until none applies.
 void apply_rules(onnx::Graph& graph, Ledger& ledger, bool may_round);

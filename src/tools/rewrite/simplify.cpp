@@ -41,12 +41,17 @@ void drop_unused_functions(onnx::Model& model) {
 }
 
 void aim_at(const Target& target, Rewritten& result, Ledger& ledger) {
-  for (const auto& [op_type, count] : spell_out(result.model.graph, ledger, target)) {
-    result.remarks.push_back(fmt::format("spelt out {} {} for {}", count, op_type, target));
-  }
   for (const std::string& input : widen_bytes(result.model.graph, target)) {
     result.remarks.push_back(fmt::format(
         "the input {} is now float32: give it the same numbers, 0 to 255", in_quotes(input)));
+  }
+  // One equivalent may use what the target has only in another form.
+  Census spelt;
+  do {
+    result.model.graph = fold(analyse_sound(result.model), ledger, true);
+  } while (spell_out(result.model.graph, ledger, target, spelt));
+  for (const auto& [op_type, count] : spelt) {
+    result.remarks.push_back(fmt::format("spelt out {} {} for {}", count, op_type, target));
   }
 }
 
@@ -61,10 +66,7 @@ Rewritten simplified(const onnx::Model& original, const std::optional<Target>& t
   model.ir_version = std::max<int64_t>(model.ir_version, 4);
   Ledger ledger;
   model.graph = fold(analyse_sound(model), ledger, target.has_value());
-  if (target) {
-    aim_at(*target, result, ledger);
-    model.graph = fold(analyse_sound(model), ledger, true);
-  }
+  if (target) aim_at(*target, result, ledger);
   apply_rules(model.graph, ledger, may_round);
   declare_outputs(model.graph, ledger.known, false);
   declare_inner(model.graph, ledger.known, false);
@@ -74,6 +76,19 @@ Rewritten simplified(const onnx::Model& original, const std::optional<Target>& t
   return result;
 }
 
+/// What `target` refuses, without the advice to do what has just been done.
+Findings remains(const onnx::Model& model, const Target& target) {
+  constexpr std::string_view kOr = "; or ";
+  Findings findings = refusals(model, target);
+  for (Finding& finding : findings) {
+    const size_t other = finding.remedy.find(kOr);
+    if (other != std::string::npos && finding.remedy.find("conrod simplify") < other) {
+      finding.remedy.erase(0, other + kOr.size());
+    }
+  }
+  return findings;
+}
+
 std::optional<Data> real_inputs(const onnx::Model& model, const Simplification& how) {
   if (!how.inputs) return std::nullopt;
   return how.inputs(engine::import_model(model).signature);
@@ -81,7 +96,7 @@ std::optional<Data> real_inputs(const onnx::Model& model, const Simplification& 
 
 double latency(const onnx::Model& model, const Baseline& baseline, const Simplification& how) {
   constexpr double kSeconds = 2;
-  engine::Imported imported = engine::import_model(model);
+  engine::Imported imported = import_edited(model);
   const Data inputs = baseline.inputs_for(imported.signature);
   const engine::Shapes shapes = shapes_in(imported.signature, inputs);
   const engine::Engine engine = how.tune_for_timing(std::move(imported), shapes);
@@ -106,7 +121,7 @@ Rewritten simplify(const onnx::Model& model, const Simplification& how) {
                agreement.breach, how.target ? ", or simplify it without a target" : "");
   result.error = agreement.error;
   result.remarks.insert(result.remarks.end(), baseline.remarks().begin(), baseline.remarks().end());
-  if (how.target) result.remaining = refusals(result.model, *how.target);
+  if (how.target) result.remaining = remains(result.model, *how.target);
   if (how.tune_for_timing)
     result.latencies = {latency(model, baseline, how), latency(result.model, baseline, how)};
   return result;

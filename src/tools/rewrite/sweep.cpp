@@ -19,6 +19,7 @@ class Sweep {
   }
 
   bool run(Rule rule) {
+    const size_t count = graph_.nodes.size();
     bool applied = false;
     for (onnx::Node& node : std::exchange(graph_.nodes, {})) {
       onnx::rename_reads(node, aliases_);
@@ -30,7 +31,8 @@ class Sweep {
     }
     draft_.move_into(graph_);
     if (!promoted_.empty()) onnx::rename(graph_, promoted_);
-    if (applied) onnx::prune(graph_);
+    // A rule may give up halfway.
+    if (applied || graph_.nodes.size() != count) onnx::prune(graph_);
     return applied;
   }
 

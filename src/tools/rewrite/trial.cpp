@@ -3,6 +3,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "onnx/writer.h"
 #include "reference/evaluate.h"
 #include "tools/seeded.h"
 #include "tools/verify/difference.h"
@@ -34,8 +35,12 @@ lower::Analysis analyse_sound(onnx::Model model) {
   return analysis;
 }
 
+engine::Imported import_edited(const onnx::Model& model) {
+  return engine::import_model(model.files.model.size() > 0 ? model : onnx::with_fresh_files(model));
+}
+
 engine::Engine plain_engine(const onnx::Model& model, const engine::Placement& placement) {
-  return {engine::import_model(model), {}, placement};
+  return {import_edited(model), {}, placement};
 }
 
 Data made_up_inputs(const engine::Signature& signature, const engine::Shapes& shapes) {

@@ -12,6 +12,9 @@ namespace conrod::tools::rewrite {
 /// Fails as a build would, unless the model builds.
 lower::Analysis analyse_sound(onnx::Model model);
 
+/// A model with no `files` is written and read again first.
+engine::Imported import_edited(const onnx::Model& model);
+
 /// An engine for any shape, in fp32.
 engine::Engine plain_engine(const onnx::Model& model, const engine::Placement& placement);
 

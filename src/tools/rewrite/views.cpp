@@ -41,12 +41,13 @@ bool is_view(const Draft& draft, const onnx::Node& node) {
   return !is(node, "Expand") || ir::product(x->shape) == ir::product(y->shape);
 }
 
-/// Whether the size may be 0 for inputs that are not empty, as a count of boxes may.
-bool depends_on_data(const ir::Dim& dim) {
-  ir::Symbols symbols;
-  dim.collect_symbols(symbols);
-  return std::ranges::any_of(symbols,
-                             [](const std::string& name) { return name.starts_with('#'); });
+/// A constant shape that gives the node's result from `x`.
+std::optional<Shape> shape_from(const Draft& draft, const std::string& x, const onnx::Node& node) {
+  const lower::Fact* given = is(node, "Reshape") ? draft.fact(input_of(node, 1)) : nullptr;
+  const Dims sizes = given != nullptr ? given->sizes.value_or(Dims()) : Dims();
+  const auto open = std::ranges::find(sizes, ir::Dim(-1));
+  return constant_shape(draft.type(x)->shape, draft.type(node.outputs[0])->shape,
+                        open != sizes.end() ? open - sizes.begin() : -1);
 }
 
 /// The start, end and step on each axis that a Slice names.
@@ -71,18 +72,19 @@ std::optional<Ranges> ranges_of(const Draft& draft, const onnx::Node& node) {
 
 }  // namespace
 
-std::optional<Shape> constant_shape(const Dims& from, const Dims& to) {
+std::optional<Shape> constant_shape(const Dims& from, const Dims& to, int64_t open_axis) {
   const auto is_free = [](const ir::Dim& dim) { return !dim.is_constant(); };
   Shape shape;
-  bool may_be_empty = false;
   for (size_t axis = 0; axis < to.size(); ++axis) {
     if (to[axis] == 0) return std::nullopt;
     const bool is_copied = is_free(to[axis]) && axis < from.size() && from[axis] == to[axis];
     shape.push_back(is_copied ? 0 : is_free(to[axis]) ? -1 : to[axis].value());
-    may_be_empty |= is_copied && depends_on_data(to[axis]);
   }
-  // Beside a size of 0, nothing says what -1 stands for.
-  if (std::ranges::count(shape, -1) > (may_be_empty ? 0 : 1)) return std::nullopt;
+  const int64_t open = std::ranges::count(shape, -1);
+  // Beside a free size that comes to 0, nothing says what -1 stands for.
+  const bool fails_if_empty = open == 1 && std::ranges::count(shape, 0) > 0;
+  if (open > 1 || (fails_if_empty && (open_axis < 0 || shape[open_axis] != -1)))
+    return std::nullopt;
   return shape;
 }
 
@@ -92,7 +94,7 @@ std::string merge_views(Draft& draft, const onnx::Node& node) {
   std::string source = node.inputs[0];
   std::optional<Shape> shape;
   if (is(node, "Reshape") && node.inputs.size() > 1 && draft.constant(node.inputs[1]) == nullptr) {
-    shape = constant_shape(draft.type(source)->shape, wanted);
+    shape = shape_from(draft, source, node);
   }
   bool frees_nodes = true;
   for (std::string x = source; draft.type(x)->shape != wanted;) {
@@ -102,7 +104,7 @@ std::string merge_views(Draft& draft, const onnx::Node& node) {
     }
     frees_nodes &= draft.sole_maker(x) != nullptr;
     x = before->inputs[0];
-    const std::optional<Shape> direct = constant_shape(draft.type(x)->shape, wanted);
+    const std::optional<Shape> direct = shape_from(draft, x, node);
     if ((direct && frees_nodes) || draft.type(x)->shape == wanted) {
       source = x;
       shape = direct;
