@@ -86,6 +86,9 @@ std::string compile(const Gpu& gpu, const std::string& file, const std::string& 
   int major = 0;
   int minor = 0;
   api.version(&major, &minor);
+  CONROD_CHECK(major * 100 + minor >= 1204 || !file.starts_with("hopper"),
+               "NVRTC {}.{} is too old for this GPU's kernels, which need 12.4 or later\n  {}",
+               major, minor, install_advice(major));
   if (major * 100 + minor >= 1209) options.push_back("--no-cache");  // ours is enough
   if (api.compile.status(program, static_cast<int>(options.size()), options.data()) != 0) {
     trace(header);
