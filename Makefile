@@ -21,7 +21,7 @@ BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev libpr
                   zlib1g-dev
 TEST_PACKAGES := chromium ffmpeg libgmock-dev libgtest-dev pkg-config python3-dev python3-venv
 ARM_PACKAGES := cmake g++-aarch64-linux-gnu ninja-build qemu-user
-ARM_LIBRARIES = $(filter %-dev,$(BUILD_PACKAGES)) libgmock-dev libgtest-dev
+ARM_LIBRARIES = $(filter-out g++ cmake ninja-build,$(BUILD_PACKAGES)) libgmock-dev libgtest-dev
 
 CXX_FILES = $(shell find cmake examples include python src tests -regex '.*\.\(c\|cpp\|h\|hpp\|cu\|cuh\)')
 
