@@ -14,7 +14,8 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 VENV := .venv
 BIN := $(VENV)/bin
-TEST_PATH := $(CURDIR)/tests/python:$(CURDIR)
+# ONNX Runtime, which judges the tests, would otherwise report to its maker.
+export ORT_DISABLE_TELEMETRY := 1
 
 BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev libprotozero-dev \
                   libre2-dev libstb-dev libxxhash-dev nlohmann-json3-dev node-dagre-layout \
@@ -81,8 +82,7 @@ arm: build-packages
 test-arm: all arm $(VENV)/installed
 	cmake --build --preset aarch64 -j $(JOBS) --target conrod_tests
 	ctest --preset aarch64
-	CONROD_NATIVE="$(abspath $(BUILD))/conrod" PYTHONPATH="$(TEST_PATH)" \
-	  $(BIN)/python -m pytest tests/arm
+	CONROD_NATIVE="$(abspath $(BUILD))/conrod" $(BIN)/python -m pytest tests/arm
 
 bench: develop $(VENV)/bench-installed
 	PYTHONPATH="$(abspath $(BUILD))/python" $(BIN)/python -m benchmarks $(BENCH)

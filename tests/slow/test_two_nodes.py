@@ -14,14 +14,16 @@ import psutil
 import pyarrow.parquet
 import pytest
 import ray
+from ray._private.node import Node
+from ray._private.parameter import RayParams
 
 import conrod
 from command import refusal
 from conrod.ray import Runner, connect
-from server import infer, is_alive, listeners, serve, started, titled, wait_until
+from server import infer, is_alive, listeners, serve, titled, wait_until
 from small_models import check_dense, dense, floats, save
 
-ROWS = 6000
+ROWS = 1000
 DOCS = Path(__file__).parents[2] / "docs" / "serving.md"
 
 
@@ -32,15 +34,23 @@ def _fair_share_of_a_busy_machine(monkeypatch):
 
 @contextlib.contextmanager
 def two_nodes():
-    """The head's address, and the process of the second node, which has the resource `far`."""
+    """The head's address, and the raylet of the second node, which has the resource `far`."""
     with connect(num_cpus=2):
         address = ray.get_runtime_context().gcs_address
-        line = [sys.executable, "-m", "ray.scripts.scripts", "start", "--address", address]
-        line += ["--num-cpus", 2, "--resources", '{"far": 1, "TPU": 0}', "--block"]
-        line += ["--dashboard-agent-listen-port", 0]
-        with started(*line, stdout=subprocess.DEVNULL) as node:
+        # As ray.cluster_utils adds a node. Its own head would contact other hosts.
+        parameters = RayParams(
+            gcs_address=address,
+            num_cpus=2,
+            resources={"far": 1, "TPU": 0},
+            object_store_memory=200_000_000,
+            dashboard_agent_listen_port=0,
+        )
+        node = Node(parameters, head=False, shutdown_at_exit=False)
+        try:
             wait_until(lambda: ray.cluster_resources().get("far"))
-            yield address, node
+            yield address, psutil.Process(node.all_processes["raylet"][0].process.pid)
+        finally:
+            node.kill_all_processes(check_alive=False, allow_graceful=True)
 
 
 @pytest.mark.parametrize("victim", ["worker", "node"])
@@ -56,18 +66,18 @@ def test_a_killed_worker_loses_and_repeats_no_row(victim, tmp_path):
 
         def __call__(self, batch):
             self.batches += 1
-            node = ray.get_runtime_context().get_node_id()
-            is_far = any(n["NodeID"] == node and "far" in n["Resources"] for n in ray.nodes())
-            if is_far and self.batches == 15 and not go_on.exists():
+            is_far = ray.get_runtime_context().get_node_id() != head
+            if is_far and self.batches == 8 and not go_on.exists():
                 (tmp_path / f"{psutil.Process().pid}.stuck").touch()
                 signal.pause()
-            if self.batches > 20:  # so that the first node cannot finish the job alone
+            if self.batches > 10:  # so that the first node cannot finish the job alone
                 while not go_on.exists():
                     time.sleep(0.05)
             return super().__call__(batch) | {"far": np.full(len(batch["id"]), is_far)}
 
     with two_nodes() as (_, node), ThreadPoolExecutor(1) as pool:
-        rows = ray.data.range(ROWS, override_num_blocks=60)
+        head = ray.get_runtime_context().get_node_id()
+        rows = ray.data.range(ROWS, override_num_blocks=20)
         job = rows.map_batches(lambda batch: batch | {"x": features[batch["id"]]}).map_batches(
             Watched,
             fn_constructor_args=[str(tmp_path / "dense.conrod")],
@@ -80,7 +90,7 @@ def test_a_killed_worker_loses_and_repeats_no_row(victim, tmp_path):
         try:
             wait_until(lambda: results.done() or list(tmp_path.glob("*.stuck")))
             assert not results.done(), results.exception()
-            family = node.children(recursive=True)
+            family = [node, *node.children(recursive=True)]
             (worker,) = (each for each in family if (tmp_path / f"{each.pid}.stuck").exists())
         finally:
             go_on.touch()

@@ -25,6 +25,8 @@ _RAY_SETTINGS = {
     "RAY_worker_niceness": "0",
     # A replica whose cores are all at work may take over the default 0.1 s to tell its load.
     "RAY_SERVE_QUEUE_LENGTH_RESPONSE_DEADLINE_S": "1",
+    # On a busy machine the proxy needs longer to start than the default 5 s, and would be killed.
+    "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
     "RAY_COLOR_PREFIX": "0",
     # Ray's processes warn of their own deprecated calls.
     "PYTHONWARNINGS": "ignore::DeprecationWarning",
