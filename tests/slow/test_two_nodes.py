@@ -35,7 +35,8 @@ def _fair_share_of_a_busy_machine(monkeypatch):
 @contextlib.contextmanager
 def two_nodes():
     """The head's address, and the raylet of the second node, which has the resource `far`."""
-    with connect(num_cpus=2):
+    # The head alone must have room for both workers and for reading.
+    with connect(num_cpus=3):
         address = ray.get_runtime_context().gcs_address
         # As ray.cluster_utils adds a node. Its own head would contact other hosts.
         parameters = RayParams(

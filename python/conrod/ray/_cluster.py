@@ -76,7 +76,14 @@ def _start_local(stack: ExitStack, options: dict[str, Any]) -> None:
     options.setdefault("include_dashboard", False)
     with _environment({"PYTHONUSERBASE": site.getuserbase(), "HOME": home}):
         stack.callback(ray.shutdown)
-        ray.init("local", runtime_env=runtime, resources=resources, **options)
+        try:
+            ray.init("local", runtime_env=runtime, resources=resources, **options)
+        except Exception as error:  # Ray raises the bare class when its start takes too long
+            raise Error(
+                f"a local Ray does not start: {error}\n"
+                "  its logs are in ray/session_latest under the temporary folder; "
+                "if the machine was busy, try again"
+            ) from error
 
 
 def _join(stack: ExitStack, address: str, options: dict[str, Any]) -> None:
