@@ -200,7 +200,7 @@ class Pass {
     const auto grown = std::ranges::find_if(
         node.inputs, [&](const std::string& name) { return !changed_axes(name).empty(); });
     if (grown == node.inputs.end()) return;
-    const std::string x = *grown;
+    const std::string& x = *grown;
     const int64_t axis = changed_axes(x)[0];
     const auto joined = attribute<int64_t>(node, "axis", 1);
     if (axis == joined || axis == joined + draft_.type(x)->rank()) return;

@@ -45,7 +45,7 @@ engine::Engine plain_engine(const onnx::Model& model, const engine::Placement& p
 
 Data made_up_inputs(const engine::Signature& signature, const engine::Shapes& shapes) {
   Data inputs = seeded_inputs(signature, shapes);
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): runs must repeat
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): runs must repeat
   for (Datum& input : inputs) {
     auto* tensor = std::get_if<Tensor>(&input);
     if (tensor == nullptr || tensor->rank() < 2) continue;
