@@ -144,6 +144,12 @@ def test_clips(device, shape, steps, order):
     assert_within_a_level(got, want.reshape(1, *shape[1:]))
 
 
+def test_a_long_clip(device):
+    clip = np.stack([noise(21, 17, seed) for seed in range(19)])
+    want = np.stack([resized(frame, 8, 10) for frame in clip])
+    np.testing.assert_array_equal(mirror([1, 19, 8, 10, 3], "resize", device=device)(clip[None])[0], want)
+
+
 def test_an_old_model_with_subgraphs_and_other_inputs(device):
     text = """(float[1,3,4,4] x, bool c, float[1] k) => (float[1,3,2,4] y) {
         z = If(c) <then_branch = a () => (float[1,3,4,4] p) { p = Mul(x, k) },

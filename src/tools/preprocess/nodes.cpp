@@ -7,6 +7,7 @@
 
 #include <numbers>
 
+#include "base/arithmetic.h"
 #include "tools/preprocess/geometry.h"
 #include "tools/preprocess/terms.h"
 
@@ -169,6 +170,25 @@ void fit(Frames& frames, const Recipe& recipe) {
   pad(frames, 'w', recipe, columns);
 }
 
+/// A resize needs several times its input's memory, so a long clip goes through it in parts.
+void fit_in_parts(Frames& frames, const Recipe& recipe) {
+  constexpr int64_t kFewestFrames = 8;
+  constexpr int64_t kMostParts = 16;
+  const int64_t count = recipe.clip.value_or(1);
+  const int64_t each = std::max(kFewestFrames, ceil_div(count, kMostParts));
+  if (count <= each || recipe.fit == Fit::None) return fit(frames, recipe);
+  const Frames whole = frames;
+  const Term& x = whole.values;
+  std::vector<Term> parts;
+  for (int64_t start = 0; start < count; start += each) {
+    frames = whole;
+    frames.values = operation("Slice", {x, integers(x, {start}), integers(x, {start + each}), integers(x, {whole.axis('t')})});
+    fit(frames, recipe);
+    parts.push_back(frames.values);
+  }
+  frames.values = operation("Concat", parts, {{"axis", {frames.axis('t')}}});
+}
+
 void make_grey(Frames& frames, Colour source) {
   std::vector<float> shares;
   for (const int32_t share : kLuma) shares.push_back(static_cast<float>(share) / kLumaTotal);
@@ -214,7 +234,7 @@ onnx::Function preprocessing_function(const Recipe& recipe, const onnx::Type& wa
   Frames frames = {{&function.nodes, "frames", DType::UInt8}, frame_axes(recipe)};
   const bool recolours = recipe.source != recipe.channels;
   if (recolours && recipe.channels == Colour::Grey) make_grey(frames, *recipe.source);
-  fit(frames, recipe);
+ fit_in_parts(frames, recipe);
   frames.arrange(recipe.has_axis('c') ? recipe.layout : recipe.layout + "c");
   if (recolours && recipe.channels != Colour::Grey) {
     const Shape order = recipe.source == Colour::Grey ? Shape{0, 0, 0} : Shape{2, 1, 0};

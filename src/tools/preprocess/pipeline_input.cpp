@@ -84,8 +84,7 @@ class Comparison {
       recipe_ = recognise_normalisation(Planes(ours_.data<float>(), ours_.shape(), layout_));
     }
     if (recipe_) {
-      level_ = std::max({recipe_->gain(0), recipe_->gain(recipe_->deviation.size() / 2),
-                         recipe_->gain(std::max<int64_t>(0, std::ssize(recipe_->deviation) - 1))});
+      level_ = std::abs(std::ranges::max({recipe_->gain(0), recipe_->gain(1), recipe_->gain(2)}));
     }
     if (theirs_.shape() != ours_.shape()) return;
     largest_ = 0;
@@ -95,7 +94,7 @@ class Comparison {
     }
   }
 
-  bool is_close() const { return largest_ && *largest_ <= 1.01 * std::abs(level_); }
+  bool is_close() const { return largest_ && *largest_ <= 1.01 * level_; }
 
   std::string extent() const {
     if (!largest_)

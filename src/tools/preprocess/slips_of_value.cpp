@@ -96,8 +96,9 @@ Normalisation normalisation_of(const std::vector<Line>& lines, const std::vector
     const double slack =
         tolerance * (line.theirs.deviation + (differs ? std::abs(line.theirs.mean - bias) : 0));
     // Another scale may come before the mean is taken off, or after.
-    found.other_mean |=
-        std::min(std::abs(bias - same_mean), std::abs(bias - same_mean / found.factor)) > slack;
+    const bool plain_pixels = differs && std::abs(bias) <= slack;
+const bool scaled_first = !plain_pixels && std::abs(bias - same_mean / found.factor) <= slack;
+found.other_mean |= !scaled_first && std::abs(bias - same_mean) > slack;
     found.other_deviation |= differs;
     const double scale = found.factor * (ours.scale.empty() ? 1 : ours.scale.front());
     found.deviations.push_back(scale / gain);
@@ -107,12 +108,9 @@ Normalisation normalisation_of(const std::vector<Line>& lines, const std::vector
 }
 
 std::string briefly(const Numbers& numbers) {
-  const std::vector<std::string> all = [&] {
-    std::vector<std::string> texts;
-    for (const double x : numbers)
-      texts.push_back(fmt::format("{:.4g}", std::round(x * 1e3) / 1e3 + 0.0));
-    return texts;
-  }();
+  std::vector<std::string> all;
+  // Adding 0 takes the sign off a zero.
+  for (const double x : numbers) all.push_back(fmt::format("{:.4g}", std::round(x * 1e3) / 1e3 + 0.0));
   return std::ranges::count(all, all.front()) == std::ssize(all) ? all.front() : join(all, ",");
 }
 
@@ -169,12 +167,10 @@ void compare_normalisation(const std::vector<Line>& lines, const std::vector<int
   }
 }
 
-void compare_padding(const Pairing& pairing, const std::vector<Line>& lines, double level,
-                     double tolerance, Slips& slips) {
-  for (size_t c = 0; c < pairing.padding.size(); ++c) {
+void compare_padding(const Pairing& pairing, const std::vector<Line>& lines, const Numbers& levels, double tolerance, Slips& slips) { for (size_t c = 0; c < pairing.padding.size(); ++c) {
     const Line& line = lines[c];
     const double theirs = (pairing.padding[c][0] - line.bias(line.gain())) / line.gain();
-    const double gap = (theirs - pairing.padding[pairing.channels[c]][1]) / level;
+    const double gap = (theirs - pairing.padding[pairing.channels[c]][1]) / levels[c];
     if (std::abs(gap) <= 1.5 + 255 * tolerance) continue;
     slips.push_back(fmt::format("another padding: theirs is {:.0f} grey levels {}", std::abs(gap),
                                 gap > 0 ? "lighter" : "darker"));
@@ -182,9 +178,7 @@ void compare_padding(const Pairing& pairing, const std::vector<Line>& lines, dou
   }
 }
 
-void compare_detail(const Pairing& pairing, const std::vector<Line>& lines, double level,
-                    Slips& slips) {
-  double largest = 0;
+void compare_detail(const Pairing& pairing, const std::vector<Line>& lines, const Numbers& levels, Slips& slips) { double largest = 0;
   int64_t count = 0;
   int64_t beyond = 0;
   // The sums of the squared steps between neighbours.
@@ -201,8 +195,8 @@ void compare_detail(const Pairing& pairing, const std::vector<Line>& lines, doub
         const int64_t x = i % sizes[kColumns];
         const double theirs = (pairing.theirs.at(frames[0], c, y, x) - bias) / gain;
         const double ours = pairing.ours.at(frames[1], pairing.channels[c], y, x);
-        largest = std::max(largest, std::abs(theirs - ours));
-        beyond += std::abs(theirs - ours) > 1.5 * level ? 1 : 0;
+        const double gap = std::abs(theirs - ours) / levels[c];
+largest = std::max(largest, gap); beyond += gap > 1.5 ? 1 : 0;
         if (x > 0) their_edges += (theirs - before[0]) * (theirs - before[0]);
         if (x > 0) our_edges += (ours - before[1]) * (ours - before[1]);
         before = {theirs, ours};
@@ -213,7 +207,7 @@ void compare_detail(const Pairing& pairing, const std::vector<Line>& lines, doub
   const double sharpness = std::sqrt(their_edges / our_edges);
   const std::string extent =
       fmt::format("{:.2g}% of the values differ, by up to {:.0f} grey levels",
-                  100.0 * beyond / count, largest / level);
+                  100.0 * beyond / count, largest);
   if (std::abs(sharpness - 1) > 0.015) {
     slips.push_back(fmt::format("another resize filter: theirs is {}. {}",
                                 sharpness > 1
@@ -252,15 +246,15 @@ void compare_values(Pairing& pairing, const std::optional<Recipe>& recipe, doubl
             ? "swapped channels: red and blue are exchanged, so one is RGB and one is BGR"
             : "swapped channels: theirs are our channels " + join(pairing.channels, ","));
   }
-  std::vector<Line> lines;
-  for (size_t c = 0; c < theirs.size(); ++c) {
+  std::vector<Line> lines; Numbers levels; for (size_t c = 0; c < theirs.size(); ++c) {
+levels.push_back(recipe ? std::abs(recipe->gain(pairing.channels[c])) : level);
     lines.push_back({spread_of(theirs[c]), spread_of(ours[pairing.channels[c]])});
   }
   // The less alike the two are, the less their contrasts say about their normalisations.
   const double tolerance = 2e-3 + 1.5 * std::sqrt(left);
   compare_normalisation(lines, pairing.channels, recipe, tolerance, slips);
-  compare_padding(pairing, lines, level, tolerance, slips);
-  if (pairing.is_aligned) compare_detail(pairing, lines, level, slips);
+  compare_padding(pairing, lines, levels, tolerance, slips);
+  if (pairing.is_aligned) compare_detail(pairing, lines, levels, slips);
 }
 
 std::optional<Recipe> recognise_normalisation(const Planes& planes) {
