@@ -9,8 +9,8 @@
 #include "base/version.h"
 #include "engine/backends.h"
 #include "engine/engine_file.h"
-#include "engine/plugin.h"
 #include "engine/pins.h"
+#include "engine/plugin.h"
 #include "engine/quantise.h"
 #include "onnx/reader.h"
 #include "passes/optimise.h"
@@ -25,11 +25,34 @@ struct Tuning {
   std::vector<ir::Binding> guessed;
 };
 
+/// The open heights and widths of the inputs that take pictures as bytes.
+ir::Symbols frame_sides(const Signature& signature) {
+  ir::Symbols sides;
+  for (const Port& port : signature.inputs()) {
+    const ir::Dims& shape = port.type.shape;
+    if (port.dtype() != DType::UInt8 || shape.size() < 4) continue;
+    if (shape.back() != 3 && shape.back() != 1) continue;
+    shape.end()[-3].collect_symbols(sides);
+    shape.end()[-2].collect_symbols(sides);
+  }
+  return sides;
+}
+
 Tuning choose_tuning(const Signature& signature, const std::vector<Shapes>& wanted) {
   Tuning tuning;
+  // A frame is soon resized, so the rest of the model can be tuned for frames of any size.
+  const ir::Symbols sides = frame_sides(signature);
+  std::vector<ir::Binding> any_frame;
   for (const Shapes& shapes : wanted.empty() ? std::vector<Shapes>(1) : wanted) {
     const ir::Binding binding = signature.guess(shapes);
-    if (const auto open = signature.unbound(binding); !open.empty()) {
+    const std::vector<std::string> open = signature.unbound(binding);
+    ir::Binding rest = binding;
+    std::erase_if(rest, [&](const auto& symbol) { return sides.contains(symbol.first); });
+    if (!sides.empty() && !rest.empty() && signature.unbound(rest).size() == sides.size() &&
+        std::ranges::count(any_frame, rest) == 0) {
+      any_frame.push_back(rest);
+    }
+    if (!open.empty()) {
       if (shapes.empty()) continue;
       note(fmt::format("the shapes leave {} open, so no plan is tuned for them",
                        join(open, ", ", in_quotes)));
@@ -38,6 +61,7 @@ Tuning choose_tuning(const Signature& signature, const std::vector<Shapes>& want
       if (std::ranges::find(list, binding) == list.end()) list.push_back(binding);
     }
   }
+  tuning.guessed.insert(tuning.guessed.end(), any_frame.begin(), any_frame.end());
   return tuning;
 }
 

@@ -211,8 +211,11 @@ class Executable::State {
           program.driver().inputs, inputs, [](ir::Value port, const Datum& datum) {
             const auto* tensor = std::get_if<Tensor>(&datum);
             return !port.type().is_tensor() ||
-                   (tensor != nullptr &&
-                    std::ranges::equal(port.shape(), tensor->shape(), std::equal_to<>()));
+                   (tensor != nullptr && std::ranges::equal(port.shape(), tensor->shape(),
+                                                            [](const ir::Dim& dim, int64_t size) {
+                                                              return !dim.is_constant() ||
+                                                                     dim == size;
+                                                            }));
           });
     };
     return *std::find_if(programs.begin(), std::prev(programs.end()), takes_inputs);

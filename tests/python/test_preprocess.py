@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import conrod
+from command import call
 from picture_models import (
     MEAN,
     STD,
@@ -46,6 +47,18 @@ def test_the_imagenet_preset(device, shapes):
     got = mirror(["n", 3, 224, 224], "imagenet", device=device, shapes=shapes)(np.stack(pictures))
     want = [planar((resized_and_cropped(each, 256, 224) / 255 - MEAN) / STD) for each in pictures]
     assert_within_a_level(got, np.concatenate(want), 1 / 255 / STD[:, None, None])
+
+
+def test_the_model_is_tuned_whatever_the_size_of_the_frames(device, scratch):
+    text = "(float[n,3,8,8] x) => (float[n,3,8,8] y) { y = Softmax(x) }"
+    engine = conrod.build(parse(text), device, preprocess="scale=1/64")
+    engine.save("e.conrod")
+    plan = call("inspect", "e.conrod", "--device", device).stdout.splitlines()
+    assert any("Softmax" in line and "float32[1,3,8,8]" in line for line in plan)
+    for batch, size in [(1, (20, 9)), (2, (5, 30)), (1, (8, 8))]:
+        powers = np.exp(planar(resized(noise(*size), 8, 8)).repeat(batch, 0) / 64)
+        got = engine.run({"x": np.stack([noise(*size)] * batch)})["y"]
+        np.testing.assert_allclose(got, powers / powers.sum(-1, keepdims=True), rtol=1e-4)
 
 
 def test_low_precision_leaves_the_pixels_exact(gpu):

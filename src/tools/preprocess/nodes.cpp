@@ -182,7 +182,8 @@ void fit_in_parts(Frames& frames, const Recipe& recipe) {
   std::vector<Term> parts;
   for (int64_t start = 0; start < count; start += each) {
     frames = whole;
-    frames.values = operation("Slice", {x, integers(x, {start}), integers(x, {start + each}), integers(x, {whole.axis('t')})});
+    frames.values = operation("Slice", {x, integers(x, {start}), integers(x, {start + each}),
+                                        integers(x, {whole.axis('t')})});
     fit(frames, recipe);
     parts.push_back(frames.values);
   }
@@ -234,7 +235,7 @@ onnx::Function preprocessing_function(const Recipe& recipe, const onnx::Type& wa
   Frames frames = {{&function.nodes, "frames", DType::UInt8}, frame_axes(recipe)};
   const bool recolours = recipe.source != recipe.channels;
   if (recolours && recipe.channels == Colour::Grey) make_grey(frames, *recipe.source);
- fit_in_parts(frames, recipe);
+  fit_in_parts(frames, recipe);
   frames.arrange(recipe.has_axis('c') ? recipe.layout : recipe.layout + "c");
   if (recolours && recipe.channels != Colour::Grey) {
     const Shape order = recipe.source == Colour::Grey ? Shape{0, 0, 0} : Shape{2, 1, 0};

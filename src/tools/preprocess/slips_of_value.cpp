@@ -97,8 +97,8 @@ Normalisation normalisation_of(const std::vector<Line>& lines, const std::vector
         tolerance * (line.theirs.deviation + (differs ? std::abs(line.theirs.mean - bias) : 0));
     // Another scale may come before the mean is taken off, or after.
     const bool plain_pixels = differs && std::abs(bias) <= slack;
-const bool scaled_first = !plain_pixels && std::abs(bias - same_mean / found.factor) <= slack;
-found.other_mean |= !scaled_first && std::abs(bias - same_mean) > slack;
+    const bool scaled_first = !plain_pixels && std::abs(bias - same_mean / found.factor) <= slack;
+    found.other_mean |= !scaled_first && std::abs(bias - same_mean) > slack;
     found.other_deviation |= differs;
     const double scale = found.factor * (ours.scale.empty() ? 1 : ours.scale.front());
     found.deviations.push_back(scale / gain);
@@ -110,7 +110,8 @@ found.other_mean |= !scaled_first && std::abs(bias - same_mean) > slack;
 std::string briefly(const Numbers& numbers) {
   std::vector<std::string> all;
   // Adding 0 takes the sign off a zero.
-  for (const double x : numbers) all.push_back(fmt::format("{:.4g}", std::round(x * 1e3) / 1e3 + 0.0));
+  for (const double x : numbers)
+    all.push_back(fmt::format("{:.4g}", std::round(x * 1e3) / 1e3 + 0.0));
   return std::ranges::count(all, all.front()) == std::ssize(all) ? all.front() : join(all, ",");
 }
 
@@ -167,7 +168,9 @@ void compare_normalisation(const std::vector<Line>& lines, const std::vector<int
   }
 }
 
-void compare_padding(const Pairing& pairing, const std::vector<Line>& lines, const Numbers& levels, double tolerance, Slips& slips) { for (size_t c = 0; c < pairing.padding.size(); ++c) {
+void compare_padding(const Pairing& pairing, const std::vector<Line>& lines, const Numbers& levels,
+                     double tolerance, Slips& slips) {
+  for (size_t c = 0; c < pairing.padding.size(); ++c) {
     const Line& line = lines[c];
     const double theirs = (pairing.padding[c][0] - line.bias(line.gain())) / line.gain();
     const double gap = (theirs - pairing.padding[pairing.channels[c]][1]) / levels[c];
@@ -178,7 +181,9 @@ void compare_padding(const Pairing& pairing, const std::vector<Line>& lines, con
   }
 }
 
-void compare_detail(const Pairing& pairing, const std::vector<Line>& lines, const Numbers& levels, Slips& slips) { double largest = 0;
+void compare_detail(const Pairing& pairing, const std::vector<Line>& lines, const Numbers& levels,
+                    Slips& slips) {
+  double largest = 0;
   int64_t count = 0;
   int64_t beyond = 0;
   // The sums of the squared steps between neighbours.
@@ -196,7 +201,8 @@ void compare_detail(const Pairing& pairing, const std::vector<Line>& lines, cons
         const double theirs = (pairing.theirs.at(frames[0], c, y, x) - bias) / gain;
         const double ours = pairing.ours.at(frames[1], pairing.channels[c], y, x);
         const double gap = std::abs(theirs - ours) / levels[c];
-largest = std::max(largest, gap); beyond += gap > 1.5 ? 1 : 0;
+        largest = std::max(largest, gap);
+        beyond += gap > 1.5 ? 1 : 0;
         if (x > 0) their_edges += (theirs - before[0]) * (theirs - before[0]);
         if (x > 0) our_edges += (ours - before[1]) * (ours - before[1]);
         before = {theirs, ours};
@@ -205,9 +211,8 @@ largest = std::max(largest, gap); beyond += gap > 1.5 ? 1 : 0;
   }
   if (beyond == 0) return;
   const double sharpness = std::sqrt(their_edges / our_edges);
-  const std::string extent =
-      fmt::format("{:.2g}% of the values differ, by up to {:.0f} grey levels",
-                  100.0 * beyond / count, largest);
+  const std::string extent = fmt::format(
+      "{:.2g}% of the values differ, by up to {:.0f} grey levels", 100.0 * beyond / count, largest);
   if (std::abs(sharpness - 1) > 0.015) {
     slips.push_back(fmt::format("another resize filter: theirs is {}. {}",
                                 sharpness > 1
@@ -246,8 +251,10 @@ void compare_values(Pairing& pairing, const std::optional<Recipe>& recipe, doubl
             ? "swapped channels: red and blue are exchanged, so one is RGB and one is BGR"
             : "swapped channels: theirs are our channels " + join(pairing.channels, ","));
   }
-  std::vector<Line> lines; Numbers levels; for (size_t c = 0; c < theirs.size(); ++c) {
-levels.push_back(recipe ? std::abs(recipe->gain(pairing.channels[c])) : level);
+  std::vector<Line> lines;
+  Numbers levels;
+  for (size_t c = 0; c < theirs.size(); ++c) {
+    levels.push_back(recipe ? std::abs(recipe->gain(pairing.channels[c])) : level);
     lines.push_back({spread_of(theirs[c]), spread_of(ours[pairing.channels[c]])});
   }
   // The less alike the two are, the less their contrasts say about their normalisations.
