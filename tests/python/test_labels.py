@@ -65,6 +65,9 @@ def test_the_top_classes(scores):
         "{0: 'cat',\n 1: 'sea lion',\n 2: '30 km/h'}",
         "item {\n name: '/m/1'\n id: 0\n display_name: 'cat'\n}\n"
         'item { id: 2 name: "30 km/h" } item { id: 1 name: "sea lion" }',
+        "path: a\nnames:\n  0: cat\n  1: sea lion\n  2: 30 km/h\n# More\ndownload: b",
+        "nc: 3\nnames: ['cat', 'sea lion',\n  '30 km/h']\nval: b",
+        "names:\n- cat\n- sea lion\n- 30 km/h",
         json.dumps(NAMES, indent=1),
         json.dumps({"hidden_size": 3, "id2label": dict(enumerate(NAMES))}, indent=1),
         json.dumps({i: [f"n{i}", name] for i, name in enumerate(NAMES)}),

@@ -160,7 +160,9 @@ def test_clips(device, shape, steps, order):
 def test_a_long_clip(device):
     clip = np.stack([noise(21, 17, seed) for seed in range(19)])
     want = np.stack([resized(frame, 8, 10) for frame in clip])
-    np.testing.assert_array_equal(mirror([1, 19, 8, 10, 3], "resize", device=device)(clip[None])[0], want)
+    np.testing.assert_array_equal(
+        mirror([1, 19, 8, 10, 3], "resize", device=device)(clip[None])[0], want
+    )
 
 
 def test_an_old_model_with_subgraphs_and_other_inputs(device):
@@ -215,6 +217,7 @@ def test_spellings(spelling):
         ("resize=8", "add crop=, or stretch as in resize=8x8"),
         ("mean=1,2", "one number, or one for each of three channels"),
         ("mean=0.485,0.456,0.406", "add scale=1/255"),
+        ("scale=1/255 mean=123.7", "mean is far beyond the scaled pixels"),
         ("scale=1 std=0", "scale or std is 0"),
         ("scale=1/0", "scale takes one number"),
         ("filter=sharp", "one of bilinear, bicubic"),

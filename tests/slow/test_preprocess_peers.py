@@ -9,8 +9,24 @@ from PIL import Image
 from picture_models import MEAN, STD, assert_within_a_level, mirror, scene
 
 SIZES = [(375, 500), (500, 333), (240, 427)]
-FAMILIES = """ViT Beit Bit Blip CLIP ConvNext DeiT Detr DINOv3ViT MobileNetV1 MobileNetV2 MobileViT
-    RTDetr Segformer Siglip VideoMAE""".split()
+FAMILIES = [
+    "ViT",
+    "Beit",
+    "Bit",
+    "Blip",
+    "CLIP",
+    "ConvNext",
+    "DeiT",
+    "Detr",
+    "DINOv3ViT",
+    "MobileNetV1",
+    "MobileNetV2",
+    "MobileViT",
+    "RTDetr",
+    "Segformer",
+    "Siglip",
+    "VideoMAE",
+]
 
 
 @pytest.mark.parametrize("name", ["bilinear", "bicubic"])
@@ -34,7 +50,9 @@ def test_transformers(family, whole, tmp_path):
     if whole:
         processor.save_pretrained(tmp_path)
     else:
-        (tmp_path / "preprocessor_config.json").write_text(json.dumps({"image_processor_type": name}))
+        (tmp_path / "preprocessor_config.json").write_text(
+            json.dumps({"image_processor_type": name})
+        )
     run = mirror(["n", 3, "h", "w"], tmp_path)
     level = 1 / 255 / (min(processor.image_std) if processor.do_normalize else 1)
     for size in SIZES:

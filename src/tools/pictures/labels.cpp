@@ -93,11 +93,30 @@ std::optional<Labels> from_numbered_lines(const Lines& lines) {
   return labels.empty() ? std::nullopt : std::optional(labels);
 }
 
+/// The names in a data set's YAML file, as Ultralytics has them: numbered, listed or on one line.
+std::optional<Labels> from_yaml(const Lines& lines) {
+  constexpr std::string_view kKey = "names:";
+  const auto key = std::ranges::find_if(lines, [&](auto line) { return line.starts_with(kKey); });
+  if (key == lines.end()) return std::nullopt;
+  if (const std::string_view rest = trimmed(key->substr(kKey.size())); rest.starts_with('[')) {
+    const std::string_view all(rest.data(), lines.back().end());
+    return from_list(parts_of(all.substr(0, all.find(']')), "[,"));
+  }
+  Lines items;
+  for (auto line = key + 1; line != lines.end(); ++line) {
+    if (line->starts_with('#')) continue;
+    if (!line->starts_with('-') && !integer_in(line->substr(0, line->find(':')))) break;
+    items.push_back(line->starts_with('-') ? trimmed(line->substr(1)) : *line);
+  }
+  return from_numbered_lines(items).value_or(from_list(items));
+}
+
 Labels parse_labels(std::string_view text, bool named_json) {
   const bool bracketed = text.starts_with('{') || text.starts_with('[');
   const Json json = bracketed ? Json::parse(text.begin(), text.end(), nullptr, false) : Json();
   if (json.is_structured()) return from_json(json);
   const Lines lines = lines_of(text);
+  if (std::optional<Labels> labels = from_yaml(lines)) return *labels;
   if (std::optional<Labels> labels = from_numbered_lines(lines)) return *labels;
   CONROD_CHECK(!named_json && !text.starts_with('{'), "it is not valid JSON");
   if (text.find('{') < text.size() && text.find("item") < text.find('{')) {

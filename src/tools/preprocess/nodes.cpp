@@ -6,6 +6,7 @@
 #include "tools/preprocess/nodes.h"
 
 #include <numbers>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "tools/preprocess/geometry.h"
@@ -180,10 +181,11 @@ void fit_in_parts(Frames& frames, const Recipe& recipe) {
   const Frames whole = frames;
   const Term& x = whole.values;
   std::vector<Term> parts;
-  for (int64_t start = 0; start < count; start += each) {
+  // The first part is shorter, since a pass would run parts that are all alike as one.
+  for (int64_t start = 0, end = each / 2; start < count; start = std::exchange(end, end + each)) {
     frames = whole;
-    frames.values = operation("Slice", {x, integers(x, {start}), integers(x, {start + each}),
-                                        integers(x, {whole.axis('t')})});
+    frames.values = operation(
+        "Slice", {x, integers(x, {start}), integers(x, {end}), integers(x, {whole.axis('t')})});
     fit(frames, recipe);
     parts.push_back(frames.values);
   }

@@ -69,6 +69,10 @@ void check_numbers(const Recipe& recipe, DType dtype) {
     const double bias = recipe.bias(c);
     CONROD_CHECK(std::isnormal(static_cast<float>(gain)) && std::isfinite(static_cast<float>(bias)),
                  "scale or std is 0, or too extreme for float32");
+    constexpr double kFarBeyondWhite = 4 * 255;
+    CONROD_CHECK(std::abs(bias / gain) <= kFarBeyondWhite,
+                 "mean is far beyond the scaled pixels, and it is taken off after the scale\n"
+                 "  scale the mean and std too, or leave the scale out");
     const double low = dtype == DType::Int8 ? -128 : is_unsigned(dtype) ? 0 : -255;
     const double high = size_of(dtype) == 1 ? low : 0;
     CONROD_CHECK(
