@@ -9,6 +9,7 @@
 #include <mutex>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace {
 
@@ -24,6 +25,12 @@ thread_local int capture_mode = 0;
 /// The stream that a test is capturing, and how many captures it has begun.
 uintptr_t captured = 0;
 uint64_t captures = 0;
+
+/// This thread's stack, which outlives the destructors that run at exit.
+std::vector<uintptr_t>& contexts() {
+  static thread_local auto* const stack = new std::vector<uintptr_t>;
+  return *stack;
+}
 
 struct Log {
   std::mutex mutex;
@@ -68,7 +75,7 @@ int give(int* result, int value) {
 
 // NOLINTBEGIN(readability-identifier-naming)
 // clang-format off
-SUCCEEDS(cuInit) SUCCEEDS(cuCtxPushCurrent_v2) SUCCEEDS(cuCtxPopCurrent_v2)
+SUCCEEDS(cuInit)
 SUCCEEDS(cuStreamDestroy_v2) SUCCEEDS(cuEventDestroy_v2) SUCCEEDS(cuEventQuery)
 SUCCEEDS(cuEventSynchronize) SUCCEEDS(cuEventElapsedTime) SUCCEEDS(cuGetErrorString)
 SUCCEEDS(cuModuleUnload) SUCCEEDS(cuFuncSetAttribute) SUCCEEDS(cuStreamUpdateCaptureDependencies)
@@ -82,6 +89,26 @@ ENTRY cuDriverGetVersion(int* version) { return give(version, setting("IDLE_GPU_
 // clang-format on
 ENTRY cuDeviceGetCount(int* count) { return give(count, 1); }
 ENTRY cuDeviceGet(int* device) { return give(device, 0); }
+
+ENTRY cuCtxPushCurrent_v2(uintptr_t context) {
+  contexts().push_back(context);
+  return called(__func__, context);
+}
+ENTRY cuCtxPopCurrent_v2() {
+  contexts().pop_back();
+  return called(__func__);
+}
+ENTRY cuCtxGetCurrent(uintptr_t* context) {
+  *context = contexts().empty() ? 0 : contexts().back();
+  return 0;
+}
+ENTRY cuCtxGetDevice(int* device) { return contexts().empty() ? 201 : give(device, 0); }
+
+/// Every address counts as the card's. It is asked for the kind of memory, and then for the card.
+ENTRY cuPointerGetAttributes(unsigned, const int*, int** answers) {
+  give(answers[0], 2);
+  return give(answers[1], 0);
+}
 
 ENTRY cuDeviceGetName(char* name, int size) {
   return std::snprintf(name, size, "Idle sm_%d", architecture()) < 0 ? 1 : 0;
