@@ -33,14 +33,16 @@ nb::tuple about(const engine::Engine& engine) {
   return nb::make_tuple(decode(model.producer), decode(model.graph.name), metadata);
 }
 
-const Part kPart("session", [](nb::module_& module) {
+void define(nb::module_& module) {
   module.def("sizes", sizes_of);
   module.def("is_optional", [](const Port& port) { return port.declared.optional; });
   module.def("about", about);
   module.def("is_engine_file", [](const nb::bytes& path) {
     return engine::is_engine_file(std::string(view_of(path)));
   });
-});
+}
+
+const Part kPart("session", define);
 
 }  // namespace
 }  // namespace conrod::python

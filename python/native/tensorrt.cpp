@@ -235,13 +235,15 @@ void define_running(nb::module_& module) {
   module.def("layers_json", layers_json);
 }
 
-const Part kPart("tensorrt", [](nb::module_& module) {
+void define(nb::module_& module) {
   module.def("release", release);
   module.def("binds_int64_as_int32", binds_int64_as_int32);
   define_network(module);
   define_building(module);
   define_running(module);
-});
+}
+
+const Part kPart("tensorrt", define);
 
 }  // namespace
 }  // namespace conrod::python

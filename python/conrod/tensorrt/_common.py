@@ -103,6 +103,6 @@ def address_of(what: str, value: Any) -> int:
     if number is None:
         return 0
     is_integer = hasattr(number, "__int__") and not isinstance(number, float)
-    if not is_integer or getattr(number, "shape", ()) or not 0 <= int(number) < 1 << 64:
+    if not is_integer or getattr(number, "ndim", 0) > 0 or not 0 <= int(number) < 1 << 64:
         _arguments.refuse(what, "an address, such as tensor.data_ptr() or array.ctypes.data", value)
     return int(number)

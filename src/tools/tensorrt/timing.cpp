@@ -17,7 +17,8 @@ double milliseconds_since(double start) { return (now() - start) * 1e3; }
 
 void pause(double milliseconds) {
   const double start = now();
-  for (double left = milliseconds; left > 0; left = milliseconds - milliseconds_since(start)) {
+  while (milliseconds_since(start) < milliseconds) {
+    const double left = milliseconds - milliseconds_since(start);
     std::this_thread::sleep_for(std::chrono::duration<double, std::milli>(std::min(left, 50.0)));
     check_interrupt();
   }
