@@ -1,6 +1,8 @@
 """Pins, tolerances and int8 calibration. tests/cpp/accuracy has the cases that need 16 bits."""
 
 import json
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -10,6 +12,7 @@ import pytest
 import conrod
 from command import call, refusal
 from small_models import floats, parse
+from test_layers import IDLE_GPU
 
 WEIGHT = floats(32, 6, seed=1) * np.float32([1, 10, 0.1, 1, 0, 1])
 
@@ -228,3 +231,20 @@ def test_the_command_prints_what_it_keeps_wide(scratch):
     assert "--pin cannot change it" in refusal("run", "m.conrod", "--pin", "*")
     assert "cannot be pinned" in refusal("build", "m.onnx", "--pin", "*=fp16", code=2)
     assert "would overwrite the samples" in refusal("build", *int8, "-o", "s.npz")
+
+
+def test_the_cuda_backend_has_kernels_for_pinned_layers(scratch, no_gpu, monkeypatch):
+    """The idle GPU computes nothing, which verify must notice at the first kernel."""
+    if not (IDLE_GPU / "libcuda.so.1").exists():
+        pytest.skip("the idle GPU is built with the C++ tests")
+    onnx.save(outlier_model(), "m.onnx")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(IDLE_GPU))
+    script = """if True:
+        import conrod
+        engine = conrod.build("m.onnx", "cuda", "fp16", pins={"*#2": "fp32"})
+        print(engine.verify())
+        """
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    if "there is no libnvrtc" in result.stderr:
+        pytest.skip("NVRTC is not installed")
+    assert "wrong kernel, first at" in result.stdout, result.stderr

@@ -68,7 +68,7 @@ class Stretch {
       truth.copy_outputs_of(actual);
     }
 
-    Sighting seen{step.group.origins, summary(step.group), step.tactic};
+    Sighting seen{origins_of(step), summary(step.group), step.tactic};
     const bool narrows = narrows_operands(step);
     Blame blame;
     for (int i = 0; i < std::ssize(step.inputs); ++i) {
@@ -109,6 +109,15 @@ class Stretch {
  private:
   bool is_in_arena(const Location& place) const {
     return schedule_.buffers[place.buffer].kind == Buffer::Kind::Arena;
+  }
+
+  /// A copy of one of the model's inputs works for the node that reads it.
+  ir::Origins origins_of(const Step& step) const {
+    if (!step.group.origins.empty()) return step.group.origins;
+    const auto reader = std::ranges::find_if(schedule_.steps, [&](const Step& other) {
+      return std::ranges::count(other.inputs, step.outputs[0].buffer, &Location::buffer) > 0;
+    });
+    return reader != schedule_.steps.end() ? reader->group.origins : ir::Origins();
   }
 
   bool narrows_operands(const Step& step) const {

@@ -53,6 +53,12 @@ TEST_F(Verify, NamesAnOverflowInTheMiddle) {
   EXPECT_EQ(verdict(build({"bf16"})), "ok");
 }
 
+TEST_F(Verify, NamesTheReaderOfAnInputThatOverflows) {
+  layer("last", layer("first", "x", 0.01F));
+  std::get<Tensor>(inputs[0]).data<float>()[0] = 1e5;
+  EXPECT_EQ(verdict(build({"fp16"})), "overflow at first");
+}
+
 TEST_F(Verify, PassesOverAnOverflowThatDoesNoHarm) {
   const std::string harmless = node(
       "tanh", "Tanh", {node("turn", "Transpose", {layer("big", layer("first", "x", 1000), 1000)})});
