@@ -82,6 +82,11 @@ def test_a_library_from_the_command(library, folder, device):
     assert "--plugin" in message
 
 
+def test_check_calls_a_plugin_slow_only_if_it_has_no_gpu_kernel(library, folder):
+    report = call("check", "snake.onnx", "--plugin", library, cwd=folder).stdout
+    assert ("it runs on the host" in report) == (library.stem == "libsnake_c")
+
+
 def test_a_library_from_python(library, folder, device):
     conrod.load_plugin(library)
     engine = conrod.build(folder / "snake.onnx", device=device, shapes={"x": (3, 4)})

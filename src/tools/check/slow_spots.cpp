@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ir/custom.h"
 #include "passes/optimise.h"
 #include "reference/fold.h"
 #include "tools/check/check.h"
@@ -78,7 +79,10 @@ class Finder {
 
   const Reason* reason_for(const ir::Node& node) const {
     if (node.op.is<op::Loop>()) return &kLoops;
-    if (node.op.is<op::Host>()) return &kOnHost;
+    if (const auto* host = node.op.as<op::Host>()) {
+      const auto* custom = host->function->target<ir::CustomFunction>();
+      return custom != nullptr && custom->on_device ? nullptr : &kOnHost;
+    }
     if (node.op.is<op::If>()) {
       return from_sizes_.contains(node.inputs[0].node) ? nullptr : &kBranches;
     }
