@@ -43,13 +43,14 @@ class ConvJob : public Contraction {
     cut_ = balanced_cut(geometry_.axes[cut_axis_].out, most / inner, outer * tasks_per_box(),
                         kFetchRows / static_cast<double>(inner), machine_.threads());
     boxes_ = outer * cut_.count;
-    locate_windows(is_planar(problem));
+    locate_windows(problem);
   }
 
  private:
   int64_t tasks_per_box() const { return weights_.matrices.count() * weights_.packing.strips(); }
 
-  void locate_windows(bool planar) {
+  void locate_windows(const Problem& problem) {
+ const bool planar = is_planar(problem);
     const auto& axes = geometry_.axes;
     Box largest = box_of(0);
     largest.size[cut_axis_] = cut_.largest();
@@ -58,14 +59,14 @@ class ConvJob : public Contraction {
     for (int axis = kBatch; axis <= kWidth; ++axis) {
       steps_[axis] = {axes[axis].stride * axes[axis].step, axes[axis].dilation * axes[axis].step};
     }
-    if (axes[kHeight].meets_padding() || axes[kWidth].meets_padding() ||
+    if (problem.halves != nullptr || axes[kHeight].meets_padding() || axes[kWidth].meets_padding() ||
         (axes[kDepth].meets_padding() && !skips_frames_)) {
-      stage_.emplace(geometry_, largest, planar, !skips_frames_);
+      stage_.emplace(geometry_, largest, planar, !skips_frames_, problem.halves);
       staged_ = workspace_.add<float>(stage_->size(), machine_.threads());
       steps_ = stage_->steps();
       channel_step = stage_->channel_step();
     }
-    const int64_t channels = geometry_.channels / weights_.matrices.count();
+    const int64_t channels = problem.inputs[1].shape[1];
     group_step_ = channels * channel_step;
     offsets_ = offsets_of(
         {{1, channels, axes[kDepth].size, axes[kHeight].size, axes[kWidth].size},

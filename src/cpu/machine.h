@@ -19,6 +19,9 @@ simd::Isa chosen_isa();
 /// The ways in which it can multiply bytes under `isa`, the best last.
 std::vector<simd::Dot> available_dots(simd::Isa isa);
 
+/// Null unless it multiplies BFloat16 faster than floats under `isa`.
+const simd::HalfKernels* fast_halves(simd::Isa isa);
+
 /// What one backend's kernels run on.
 struct Machine {
   Machine(simd::Isa level, int threads);
@@ -35,6 +38,8 @@ struct Machine {
   /// Null, and nothing, if bytes are best multiplied as floats.
   const simd::ByteKernels* bytes;
   std::optional<simd::Dot> dot;
+  /// Set if products may round their factors to BFloat16.
+  const simd::HalfKernels* halves = nullptr;
   const simd::WindowKernels& window;
   const simd::LineKernels& line;
   const simd::MapKernels& map;

@@ -52,9 +52,24 @@ class MatMulJob : public Contraction {
         outlet_(problem, problem.output.rank() - 1, span_, workspace_),
         blocks_(balanced_cut(span_, weights_.packing.block_rows(),
                              rows_.count() / span_ * weights_.packing.strips(), kFetchRows,
-                             machine_.threads())) {}
+                             machine_.threads())),
+        halves_(problem.halves) {
+    if (halves_ == nullptr) return;
+    narrowed_ = workspace_.add<float>(blocks_.largest() * weights_.packing.depth(), machine_.threads());
+  }
 
  private:
+  void locate(const plan::Arguments& arguments, int64_t row, std::span<const float*> starts,
+              int worker) const {
+    const int64_t depth = weights_.packing.depth();
+    for (int64_t i = 0; i < std::ssize(starts); ++i) {
+      starts[i] = input_of(arguments, 0) + rows_.offset(row + i);
+      if (halves_ == nullptr) continue;
+      float* words = narrowed_.in(arguments, worker) + i * depth;
+      halves_->narrow(std::exchange(starts[i], words), 0, 1, depth, words);
+    }
+  }
+
   void compute(const plan::Arguments& arguments) const override {
     const float* weights = packed_weights(arguments);
     const Packing& packing = weights_.packing;
@@ -68,9 +83,7 @@ class MatMulJob : public Contraction {
         const int64_t strip = *task % packing.strips();
         const int64_t row = block / blocks_.count * span_ + blocks_.first(block % blocks_.count);
         const int64_t rows = blocks_.size(block % blocks_.count);
-        for (int64_t i = 0; located != block && i < rows; ++i) {
-          starts[i] = input_of(arguments, 0) + rows_.offset(row + i);
-        }
+        if (located != block) locate(arguments, row, std::span(starts).first(rows), claims.worker());
         located = block;
         const Block part = {row, rows, packing.first_column(strip), packing.width(strip)};
         packing.multiply(
@@ -87,6 +100,8 @@ class MatMulJob : public Contraction {
   int64_t span_;
   Outlet outlet_;
   Cut blocks_;
+  const simd::HalfKernels* halves_;
+  Workspace::Array<float> narrowed_;
 };
 
 }  // namespace

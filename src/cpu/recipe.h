@@ -39,6 +39,8 @@ struct Problem {
   View output;
   /// What `Recipe::pack` made of the second input, or null.
   const float* packed = nullptr;
+  /// Set if the weights are words of two BFloat16, to which the first input must be narrowed.
+  const simd::HalfKernels* halves = nullptr;
 };
 
 using LaunchPtr = std::unique_ptr<plan::Launch>;
@@ -73,6 +75,7 @@ Recipes copy_recipes(const Problem& typical);
 Recipes depthwise_recipes(const Problem& typical);
 Recipes elementwise_recipes(const Problem& typical);
 Recipes gather_recipes(const Problem& typical);
+Recipes half_recipes(const Problem& typical);
 Recipes line_recipes(const Problem& typical);
 Recipes matmul_recipes(const Problem& typical);
 Recipes pad_recipes(const Problem& typical);

@@ -7,12 +7,13 @@
 
 namespace conrod::cpu {
 
-Stage::Stage(const Geometry& geometry, const Box& largest, bool planar, bool pads_depth)
+Stage::Stage(const Geometry& geometry, const Box& largest, bool planar, bool pads_depth, const simd::HalfKernels* halves)
     : geometry_(geometry),
       largest_(largest),
       planar_(planar),
       pads_depth_(pads_depth),
-      size_(planar ? 1 : geometry.channels) {
+      halves_(halves),
+ size_(planar ? 1 : geometry.channels / (halves != nullptr ? 2 : 1)) {
   for (int axis = kWidth; axis >= kBatch; --axis) {
     const Slide& slide = geometry.axes[axis];
     const int64_t count = largest.size[axis];
@@ -71,6 +72,8 @@ void Stage::fill_line(const float* line, const Box& box, float* to) const {
   if (planar_) {
     copy_matrix(sizeof(float), {from, geometry_.channel_step, slide.step},
                 {to + begin, channel_step_, 1}, geometry_.channels, end - begin);
+  } else if (halves_ != nullptr) {
+    halves_->narrow(from, slide.step, end - begin, pitch, to + begin * pitch);
   } else {
     copy_matrix(sizeof(float), {from, slide.step, 1}, {to + begin * pitch, pitch, 1}, end - begin,
                 geometry_.channels);

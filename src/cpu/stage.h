@@ -24,7 +24,9 @@ struct Steps {
 class Stage {
  public:
   /// Unless it `pads_depth`, a box is one frame deep, and frames in the padding stay unwritten.
-  Stage(const Geometry& geometry, const Box& largest, bool planar, bool pads_depth);
+  /// With `halves`, each two channels become one word.
+  Stage(const Geometry& geometry, const Box& largest, bool planar, bool pads_depth,
+        const simd::HalfKernels* halves = nullptr);
 
   int64_t size() const { return size_; }
   const std::array<Steps, 4>& steps() const { return steps_; }
@@ -43,6 +45,7 @@ class Stage {
   Box largest_;
   bool planar_;
   bool pads_depth_;
+  const simd::HalfKernels* halves_;
   /// Whether an axis holds each tap's positions in turn, since the window skips most of its span.
   std::array<bool, 4> by_tap_{};
   std::array<Steps, 4> steps_;

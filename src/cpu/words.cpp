@@ -19,7 +19,7 @@ struct Roles {
 
 Roles roles_of(const Problem& problem) {
   if (problem.group.anchor->is<op::Conv>()) return {1, 1, 1};
-  return {problem.inputs[0].rank() - 1, 0, problem.output.rank() - 1};
+  return {problem.inputs[0].rank() - 1, problem.inputs[1].rank() - 2, problem.output.rank() - 1};
 }
 
 bool lies_in_words(const plan::Operand& operand, int depth) {
@@ -39,31 +39,63 @@ Shape strides_along(Shape shape, int axis) {
   return strides;
 }
 
-/// The weights are as `as_words` leaves them.
-Problem in_words(Problem problem) {
-  const Roles roles = roles_of(problem);
-  View& input = problem.inputs[0];
-  for (int64_t& stride : input.strides) stride /= kWord;
-  input.shape[roles.input] /= kWord;
-  input.strides[roles.input] = 1;
+/// The weights are as `along_sum` leaves them, with `per_word` of them to a word.
+Problem with_weights_in_words(Problem problem, int64_t per_word) {
+  const int axis = roles_of(problem).weights;
   View& weights = problem.inputs[1];
-  weights.shape[roles.weights] /= kWord;
-  weights.strides = strides_along(weights.shape, roles.weights);
+  weights.shape[axis] /= per_word;
+  weights.strides = strides_along(weights.shape, axis);
   return problem;
 }
 
-Tensor as_words(const void* first, const View& weights, int axis) {
-  const Tensor words(DType::Int8, weights.shape);
+Problem of_bytes(Problem problem) {
+  const int axis = roles_of(problem).input;
+  View& input = problem.inputs[0];
+  for (int64_t& stride : input.strides) stride /= kWord;
+  input.shape[axis] /= kWord;
+  input.strides[axis] = 1;
+  return with_weights_in_words(problem, kWord);
+}
+
+Problem of_halves(Problem problem) {
+  problem.halves = problem.machine.halves;
+  return with_weights_in_words(problem, 2);
+}
+
+/// A copy of the weights in which `axis` is innermost.
+Tensor along_sum(const void* first, const View& weights, int axis) {
+  Tensor copy(weights.dtype, weights.shape);
+  const int64_t size = size_of(weights.dtype);
   const Grid grid =
       Grid::following_output(weights.shape, {weights.strides, strides_along(weights.shape, axis)});
   grid.rows.for_runs(0, grid.rows.count(), [&](int64_t row, int64_t rows) {
-    const auto at = [&](auto* data, int operand) { return data + grid.rows.offset(row, operand); };
-    copy_matrix(1,
+    const auto at = [&](auto* data, int operand) {
+      return data + grid.rows.offset(row, operand) * size;
+    };
+    copy_matrix(size,
                 {at(static_cast<const char*>(first), 0), grid.rows.step(0), grid.columns.step(0)},
-                {at(words.data<char>(), 1), grid.rows.step(1), grid.columns.step(1)}, rows,
+                {at(copy.data<char>(), 1), grid.rows.step(1), grid.columns.step(1)}, rows,
                 grid.columns.count());
   });
-  return words;
+  return copy;
+}
+
+/// The recipe for floats, for the problem that `in_words` makes of each.
+Recipes word_recipes(const Problem& typical, Problem (*in_words)(Problem), const char* type) {
+  const bool is_conv = typical.group.anchor->is<op::Conv>();
+  Recipes recipes = (is_conv ? conv_recipes : matmul_recipes)(in_words(typical));
+  if (recipes.empty() || !recipes[0].pack) return {};
+  Recipe& recipe = recipes[0];
+  recipe.name += type;
+  recipe.bind = [=, bind = recipe.bind](const Problem& problem) { return bind(in_words(problem)); };
+  recipe.pack = [pack = recipe.pack, weights = typical.inputs[1], axis = roles_of(typical).weights,
+                 halves = in_words(typical).halves](const float* first) {
+    const Tensor copy = along_sum(first, weights, axis);
+    auto* const words = copy.data<float>();
+    if (halves != nullptr) halves->narrow(words, 0, 1, copy.count() / 2, words);
+    return pack(words);
+  };
+  return recipes;
 }
 
 }  // namespace
@@ -85,30 +117,29 @@ bool gains_by_bytes(const Machine& machine, const ir::Node& contraction) {
 
 const simd::ProductKernels& product_kernels(const Problem& problem) {
   const Machine& machine = problem.machine;
+  if (problem.halves != nullptr) return problem.halves->product;
   if (!multiplies_bytes(problem.group)) return machine.product;
   return machine.bytes->products.at(static_cast<size_t>(machine.dot.value()));
 }
 
 Recipes byte_recipes(const Problem& typical) {
-  const plan::Group& group = typical.group;
   const Roles roles = roles_of(typical);
-  const View& weights = typical.inputs[1];
-  const bool is_conv = group.anchor->is<op::Conv>();
-  if (!typical.machine.dot || (!is_conv && weights.rank() != 2) ||
-      weights.shape[roles.weights] % kWord != 0 || !lies_in_words(group.inputs[0], roles.input)) {
+  if (!typical.machine.dot || typical.inputs[1].shape[roles.weights] % kWord != 0 ||
+      !lies_in_words(typical.group.inputs[0], roles.input)) {
     return {};
   }
-  const Recipes in_floats = (is_conv ? conv_recipes : matmul_recipes)(in_words(typical));
-  if (in_floats.empty() || !in_floats[0].pack) return {};
-  const Recipe& plain = in_floats[0];
-  return {{.name = plain.name + " int8",
-           .bind = [bind = plain.bind](const Problem& problem) { return bind(in_words(problem)); },
-           .fuses = Requantiser::accepts(group, roles.columns),
-           .pack =
-               [pack = plain.pack, weights, axis = roles.weights](const float* first) {
-                 return pack(as_words(first, weights, axis).data<float>());
-               },
-           .layout = plain.layout}};
+  Recipes recipes = word_recipes(typical, of_bytes, " int8");
+  for (Recipe& recipe : recipes) recipe.fuses = Requantiser::accepts(typical.group, roles.columns);
+  return recipes;
+}
+
+Recipes half_recipes(const Problem& typical) {
+  const Roles roles = roles_of(typical);
+  if (typical.machine.halves == nullptr || typical.inputs[1].shape[roles.weights] % 2 != 0 ||
+      typical.group.inputs[0].strides[roles.input] != 1) {
+    return {};
+  }
+  return word_recipes(typical, of_halves, " bf16");
 }
 
 }  // namespace conrod::cpu

@@ -1,5 +1,5 @@
-// Products of UInt8 by Int8. Four neighbouring bytes along the sum make a word, which takes the
-// place of a float in the jobs for convolutions and products.
+// Products of UInt8 by Int8, and of BFloat16. Four bytes that are neighbours along the sum make a
+// word, which takes the place of a float in the jobs for convolutions and products.
 #pragma once
 
 #include "cpu/recipe.h"

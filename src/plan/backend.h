@@ -141,6 +141,8 @@ class Backend {
   virtual std::string fingerprint() const = 0;
   /// What it really computes in, which may be wider than what was asked for.
   virtual Precision precision() const = 0;
+  /// The narrowest type in which it wants float32 activations stored.
+  virtual DType storage() const { return storage_type(precision()); }
 
   /// Whether it has a tactic for a node. What it refuses is decomposed, or runs on the host.
   virtual bool runs(const ir::Node& node) const = 0;

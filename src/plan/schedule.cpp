@@ -56,7 +56,7 @@ ir::Binding typical_binding(const Part& part, const ir::Binding& hints) {
 class Scheduler {
  public:
   Scheduler(const Part& part, const Backend& backend, const Pins& pins, const ir::Binding& hints)
-      : part_(part), backend_(backend), pins_(pins), storage_(storage_type(backend.precision())) {
+      : part_(part), backend_(backend), pins_(pins), storage_(backend.storage()) {
     schedule_.typical = typical_binding(part, hints);
   }
 

@@ -117,6 +117,13 @@ struct ByteKernels {
   void (*requantise)(const Requantise&);
 };
 
+/// A product in which each float of the factors stands for a word of two BFloat16.
+struct HalfKernels {
+  ProductKernels product;
+  /// Rounds `rows` rows of `2 * words` floats into adjacent rows of words. `out` may be `in`.
+  void (*narrow)(const float* in, int64_t pitch, int64_t rows, int64_t words, float* out);
+};
+
 /// One axis of a loop nest.
 struct Span {
   int64_t count = 1;
@@ -250,6 +257,7 @@ struct WinogradKernels {
 /// Each is null if the build has no code for `isa`.
 const ProductKernels* product_kernels(Isa isa);
 const ByteKernels* byte_kernels(Isa isa);
+const HalfKernels* half_kernels(Isa isa);
 const WindowKernels* window_kernels(Isa isa);
 const LineKernels* line_kernels(Isa isa);
 const MapKernels* map_kernels(Isa isa);

@@ -18,8 +18,18 @@ constexpr int kPanelVectors = kHas32Registers ? 4 : 2;
 /// The sums, one row of weights and one input must all fit in registers.
 constexpr int most_rows(int vectors) { return vectors == kPanelVectors ? 6 : 8; }
 
-// A tile's `Arithmetic` says how elements are read, multiplied and added. Its `kSpareRows` are left
-// out of a tile for the sake of the registers that it needs beyond those.
+/// A tile's `Arithmetic`: how its elements are read, multiplied and added. `kSpareRows` are left out
+/// of a tile for the sake of any further registers that this needs.
+struct Floats {
+  using Factor = Vec;
+  static constexpr bool kIsFloat = true;
+  static constexpr int kSpareRows = 0;
+
+  static HWY_INLINE Vec input(const float* from) { return splat(*from); }
+  static HWY_INLINE Vec weight(Vec loaded) { return loaded; }
+  static HWY_INLINE Vec multiply_add(Vec x, Vec w, Vec sum) { return hn::MulAdd(x, w, sum); }
+  static HWY_INLINE Vec add(Vec a, Vec b) { return a + b; }
+};
 
 constexpr int64_t kLine = 64;
 

@@ -11,17 +11,6 @@ HWY_BEFORE_NAMESPACE();
 namespace conrod::cpu::simd::HWY_NAMESPACE {
 namespace {
 
-struct Floats {
-  using Factor = Vec;
-  static constexpr bool kIsFloat = true;
-  static constexpr int kSpareRows = 0;
-
-  static HWY_INLINE Vec input(const float* from) { return splat(*from); }
-  static HWY_INLINE Vec weight(Vec loaded) { return loaded; }
-  static HWY_INLINE Vec multiply_add(Vec x, Vec w, Vec sum) { return hn::MulAdd(x, w, sum); }
-  static HWY_INLINE Vec add(Vec a, Vec b) { return a + b; }
-};
-
 constexpr ProductKernels kTable = {kLanes, kPanelVectors, multiply<Floats>};
 
 }  // namespace

@@ -54,6 +54,9 @@ const std::vector<std::shared_ptr<Machine>>& machines() {
       if (available_dots(isa).size() < 2) continue;
       made.emplace_back(std::make_shared<Machine>(isa, 1))->dot = simd::Dot::Widening;
     }
+    if (const auto* halves = fast_halves(available_isas().back())) {
+      made.emplace_back(std::make_shared<Machine>(available_isas().back(), 2))->halves = halves;
+    }
     return made;
   }();
   return all;
@@ -117,6 +120,7 @@ void RandomGroup::input(const Shape& shape, Layout layout, bool constant, DType 
     value = is_float(dtype) ? static_cast<float>(random_()) / 0x1p31F - 1
                             : static_cast<float>(between(-limit, limit - 1));
   }
+  if (coarse_ && is_float(dtype)) values = reference::convert(values, DType::BFloat16);
   values = reference::convert(values, dtype);
   const int64_t size = size_of(dtype);
   for (const char* from = values.data<char>(); const int64_t offset : stored.offsets) {
@@ -209,6 +213,7 @@ void RandomGroup::check(Layout output, std::map<std::string, int>& tactics_run) 
     std::vector<plan::Tactic> tactics = ranked_tactics(machine, weights, group_, {});
     tactics.pop_back();
     for (const plan::Tactic& tactic : tactics) {
+      if (machine->halves != nullptr && !(coarse_ && tactic.name.ends_with("bf16"))) continue;
       const auto kernel = tactic.make();
       const auto launch = kernel->bind({}, *queue);
       const Tensor workspace = poisoned(DType::UInt8, launch->workspace_bytes());

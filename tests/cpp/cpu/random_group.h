@@ -31,6 +31,8 @@ class RandomGroup {
   /// Floats lie in [-1, 1], and integers in [-limit, limit).
   void input(const Shape& shape, Layout layout = Layout::Any, bool constant = false,
              DType dtype = DType::Float32, int64_t limit = 2);
+  /// Later inputs hold only what a BFloat16 can, so that the tactics that round to it are checked.
+  void coarsen() { coarse_ = true; }
   /// Puts a NaN or an infinity into a few of an input's elements.
   void spoil(int input);
 
@@ -65,6 +67,7 @@ class RandomGroup {
   plan::Group group_;
   std::vector<Stored> inputs_;
   Shape shape_;
+  bool coarse_ = false;
 };
 
 /// Checks `count` groups that `make` fills in, and expects each of `tactics` to have run.

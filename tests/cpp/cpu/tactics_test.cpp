@@ -134,6 +134,28 @@ TEST(CpuTactics, ProductOfBytes) {
   });
 }
 
+TEST(CpuTactics, ContractionsOfHalves) {
+  if (fast_halves(available_isas().back()) == nullptr) GTEST_SKIP() << "no kernels for bfloat16";
+  check_groups(60, Layout::ChannelsLast, {"direct bf16"}, [](RandomGroup& group) {
+    group.coarsen();
+    const int rank = group.pick({1, 2, 2, 3});
+    const ir::Window window =
+        group.one_in(4) ? ir::Window::plain(Shape(rank, 1)) : random_window(group, rank);
+    add_conv(group, window,
+             {2 * group.between(1, 10), group.between(1, 70), group.pick({1, 2}), extent_for(rank) / 2},
+             Layout::ChannelsLast, true);
+  });
+  check_groups(60, Layout::Rows, {"product bf16"}, [](RandomGroup& group) {
+    group.coarsen();
+    const int64_t depth = 2 * (group.one_in(20) ? 1100 : group.between(1, 40));
+    const int64_t stack = group.between(1, 3);
+    group.input({stack, group.between(1, 15), depth}, Layout::Rows);
+    group.input({group.pick<int64_t>({1, stack}), depth, group.between(1, 100)}, Layout::Any, true);
+    group.anchor(op::MatMul{});
+    group.epilogue();
+  });
+}
+
 TEST(CpuTactics, Suppression) {
   check_groups(60, Layout::Any, {"suppress"}, [](RandomGroup& group) {
     const int64_t images = group.between(1, 2);
