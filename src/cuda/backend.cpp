@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "base/report.h"
 #include "cuda/cublas.h"
 #include "cuda/cudnn.h"
@@ -173,7 +174,11 @@ std::optional<std::string> obstacle(int index) {
   }
 }
 
-bool has_gpu() { return file_exists("/dev/nvidiactl") || file_exists("/dev/dxg"); }
+bool has_gpu() {
+  // Those of a PC, of Windows' Linux, and of newer and older Jetson boards.
+  constexpr std::array kFiles = {"/dev/nvidiactl", "/dev/dxg", "/dev/nvgpu", "/dev/nvhost-gpu"};
+  return !is_static_program() && std::ranges::any_of(kFiles, file_exists);
+}
 
 std::shared_ptr<plan::Backend> make_backend(int index, const plan::BackendOptions& options) {
   return std::make_shared<Backend>(Gpu::open(index), options);

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/process.h"
 #include "base/text.h"
 
 namespace conrod::cuda {
@@ -13,6 +14,9 @@ constexpr int kOldestDriver = 12000;
 constexpr int kOldestArchitecture = 75;
 
 void start_driver(Gpu& gpu) {
+  CONROD_CHECK(!is_static_program(),
+               "this command is static, and so cannot load a GPU's driver\n"
+               "  use the device 'cpu', or see conrod doctor");
   CONROD_CHECK(find_driver() != nullptr,
                "no NVIDIA driver is installed: libcuda.so.1 was not found\n"
                "  install the driver, or use the device 'cpu'");
