@@ -13,8 +13,6 @@ from conrod import _arguments, _samples
 from conrod._engine import Engine, Path, _ModelProto, build, load
 from conrod._native import Error, looking
 
-__all__ = ["Check", "Finding", "check", "inspect", "report"]
-
 Model = Path | bytes | _ModelProto
 
 

@@ -15,8 +15,6 @@ from numpy.typing import NDArray
 from conrod import _arguments, _dlpack, _native, _numpy
 from conrod._native import Error, plugin
 
-__all__ = ["get_include", "load_plugin", "operator"]
-
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # These only tell TensorRT which plugin to take.
 _OPTIONAL_ATTRIBUTES = ("plugin_version", "plugin_namespace")

@@ -12,8 +12,6 @@ from conrod._check import Finding, Model
 from conrod._engine import Path, Shapes
 from conrod._native import rewriting
 
-__all__ = ["Rewritten", "edit", "simplify"]
-
 Value = TypeVar("Value")
 
 

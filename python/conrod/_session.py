@@ -11,8 +11,6 @@ from conrod import _arguments, _native
 from conrod._engine import Engine, build, load
 from conrod._native import session
 
-__all__ = ["InferenceSession"]
-
 _CPU = "CPUExecutionProvider"
 _CUDA = "CUDAExecutionProvider"
 _TENSORRT = "TensorrtExecutionProvider"

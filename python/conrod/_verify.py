@@ -11,8 +11,6 @@ from typing import Any
 from conrod import _arguments, _native, _samples
 from conrod._native import verify as _native_verify
 
-__all__ = ["Verification"]
-
 
 @dataclass(frozen=True)
 class Agreement:

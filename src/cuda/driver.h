@@ -63,6 +63,8 @@ struct Driver {
   CONROD_ENTRY(device_name, "cuDeviceGetName", char*, int, int);
   CONROD_ENTRY(device_attribute, "cuDeviceGetAttribute", int*, int, int);
   CONROD_ENTRY(retain_context, "cuDevicePrimaryCtxRetain", Context*, int);
+  CONROD_ENTRY(current_context, "cuCtxGetCurrent", Context*);
+  CONROD_ENTRY(current_device, "cuCtxGetDevice", int*);
   CONROD_ENTRY(push_context, "cuCtxPushCurrent_v2", Context);
   CONROD_ENTRY(pop_context, "cuCtxPopCurrent_v2", Context*);
 

@@ -50,8 +50,17 @@ void lower_architecture(Gpu& gpu) {
   gpu.shared_bytes = std::min(gpu.shared_bytes, found->second * 1024);
 }
 
-Gpu describe(int index) {
-  Gpu gpu{.index = index};
+/// Null unless this thread has a context on that card.
+Context callers_context(int index) {
+  Context context = nullptr;
+  int device = -1;
+  if (find_driver() == nullptr || driver().current_device.status(&device) != 0) return nullptr;
+  if (device == index) driver().current_context(&context);
+  return context;
+}
+
+Gpu describe(int index, Context context) {
+  Gpu gpu{.index = index, .context = context};
   start_driver(gpu);
   int device = 0;
   driver().device(&device, index);
@@ -71,7 +80,7 @@ Gpu describe(int index) {
                "the {} (sm_{}) is too old: Conrod needs sm_{} or later\n  use the device 'cpu'",
                gpu.name, gpu.architecture, kOldestArchitecture);
   lower_architecture(gpu);
-  driver().retain_context(&gpu.context, device);
+  if (context == nullptr) driver().retain_context(&gpu.context, device);
   return gpu;
 }
 
@@ -79,10 +88,12 @@ Gpu describe(int index) {
 
 const Gpu& Gpu::open(int index) {
   static std::mutex mutex;
-  static auto& opened = *new std::map<int, Gpu>();  // tensors may outlive static destructors
+  // Tensors may outlive static destructors.
+  static auto& opened = *new std::map<std::pair<int, Context>, Gpu>();
+  const std::pair key(index, callers_context(index));
   const std::lock_guard lock(mutex);
-  if (!opened.contains(index)) opened.emplace(index, describe(index));
-  return opened.at(index);
+  if (!opened.contains(key)) opened.emplace(key, describe(index, key.second));
+  return opened.at(key);
 }
 
 Owned<Stream> make_stream(const Gpu& gpu, bool isolated) {

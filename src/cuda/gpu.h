@@ -8,7 +8,8 @@
 
 namespace conrod::cuda {
 
-/// One card, and its primary context, which other CUDA libraries in the process share.
+/// One card, and the context to use it in: the one that was current where it was opened, as PyCUDA
+/// needs, or else the primary one, which other CUDA libraries in the process share.
 struct Gpu {
   /// Fails, with the remedy, if the card cannot be used. The result lives as long as the process.
   static const Gpu& open(int index);
@@ -31,13 +32,17 @@ struct Gpu {
 /// Makes a card's context current on this thread while it exists.
 class Current {
  public:
-  explicit Current(const Gpu& gpu) { driver().push_context.status(gpu.context); }
+  explicit Current(const Gpu& gpu) : pushed_(driver().push_context.status(gpu.context) == 0) {}
   Current(const Current&) = delete;
   Current& operator=(const Current&) = delete;
   ~Current() {
     Context popped = nullptr;
-    driver().pop_context.status(&popped);
+    if (pushed_) driver().pop_context.status(&popped);
   }
+
+ private:
+  /// False once the caller has destroyed the context.
+  bool pushed_;
 };
 
 template <class Handle>

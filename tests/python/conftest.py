@@ -1,6 +1,9 @@
 import functools
 import os
 
+# ONNX Runtime would otherwise report to its maker as soon as it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import onnx.parser
 import pytest
 

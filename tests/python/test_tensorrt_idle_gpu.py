@@ -41,7 +41,18 @@ def runs_only_enqueue_on_the_callers_stream():
     assert not [name for name, _ in calls if "Synchronize" in name or "Alloc" in name]
 
 
-CASES = [runs_only_enqueue_on_the_callers_stream]
+def engines_use_the_current_context():
+    driver = ctypes.CDLL("libcuda.so.1")
+    driver.cuCtxPushCurrent_v2(ctypes.c_void_p(0x7000))
+
+    def work():
+        context = Job(classifier(2)).engine().create_execution_context()
+        infer(context, HostMemory(), image=floats(2, 16, 8, 8))
+
+    assert {handle for name, handle in calls_of(work) if "Push" in name} == {0x7000}
+
+
+CASES = [runs_only_enqueue_on_the_callers_stream, engines_use_the_current_context]
 
 
 @pytest.mark.parametrize("case", CASES)
