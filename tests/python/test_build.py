@@ -12,7 +12,10 @@ from small_models import check_dense, floats
 
 
 def test_the_public_names_are_few():
-    assert conrod.__all__ == ["Engine", "Error", "__version__", "build", "load"]
+    types = {"Check", "Engine", "Error", "Finding", "InferenceSession", "Rewritten", "Verification"}
+    tools = {"check", "edit", "inspect", "report", "simplify"}
+    plugins = {"get_include", "load_plugin", "operator"}
+    assert set(conrod.__all__) == {"__version__", "build", "load"} | types | tools | plugins
 
 
 @pytest.mark.parametrize("kind", ["proto", "bytes", "bytearray", "path", "str"])

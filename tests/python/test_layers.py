@@ -18,7 +18,7 @@ IDLE_GPU = Path(conrod.__file__).absolute().parents[2] / "tests" / "idle_gpu"
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("precision", TOLERANCES)
 def test_layers_agree_with_onnx_runtime(name, precision, device, caplog):
-    if device == "cpu" and precision != "fp32":
+    if device == "cpu" and precision not in ("fp32", "bf16"):
         pytest.skip("a CPU runs it in fp32")
     model = CASES[name][0]()
     oracle = onnxruntime.InferenceSession(model.SerializeToString())
