@@ -100,6 +100,22 @@ def test_what_is_harmless_is_a_warning():
     }
 
 
+def test_what_only_other_runtimes_refuse_is_a_warning():
+    model = parse("""(float[2] x, float[2] x) => (y) <int64[2] a> {
+        a = Abs(x) y = com.microsoft.Gelu(a) idle = Neg(gone) }""")
+    model.graph.node[0].name = model.graph.node[1].name = "twice"
+    result = conrod.check(model)
+    assert result.ok
+    assert [each.message.split("ONNX: ")[1] for each in result.findings] == [
+        "the input 'x' is listed twice",
+        "the output 'y' has no type",
+        "another node has its name",
+        "nothing gives 'gone', which this idle node reads",
+        "'a' is declared int64[2] but is float32[2]",
+        "it imports no opset for the domain 'com.microsoft'",
+    ]
+
+
 BRANCHES = """<then_branch = t () => (float[n] p) { p = Relu(x) },
                else_branch = f () => (float[n] q) { q = Neg(x) }>"""
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lower/registry.h"
+#include "tools/check/formalities.h"
 #include "tools/present.h"
 
 namespace conrod::tools {
@@ -77,6 +78,7 @@ Check check(const Survey& survey, const std::optional<Target>& target) {
                         "the model breaks a rule of ONNX: " + breach,
                         "for stricter runtimes than Conrod, export or simplify it again"});
   }
+  append(findings, formalities(survey));
   if (analysis.builds()) {
     find_idle_strangers(survey, findings);
     append(findings, slow_spots(survey));

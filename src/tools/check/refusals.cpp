@@ -96,7 +96,7 @@ class Judge {
       constexpr Target kFirstWithFunctions = {9, 0};
       if (target_ < kFirstWithFunctions) {
         add(Kind::Refused, &site, "cannot call a model's own functions",
-            or_move_on("export the model with them inlined", kFirstWithFunctions));
+            or_move_on("inline them: conrod simplify --target does", kFirstWithFunctions));
       }
       return false;
     }
@@ -148,7 +148,8 @@ class Judge {
     if (dtype == DType::UInt8) {
       if (is_uint8_edge(site, all)) return;
       add(Kind::Refused, &site, "has no uint8 inside a model",
-          "cast to float32 first, and quantise to int8");
+          "cast to float32 first (conrod simplify --target does, for an input that is only moved "
+          "about), and quantise to int8");
     } else if (!has(dtype)) {
       add(Kind::Refused, &site, fmt::format("has no {}", dtype),
           or_move_on("use another type, such as float32 or int32", first_release_with(dtype)));
