@@ -111,6 +111,7 @@ def test_sides_are_freed_where_they_are_merged():
         ("y = Softmax<axis = 0>(x)", "Nx4", "at batch 2 the edited model disagrees"),
         ("y = Gather(x, first)", "Nx4", "no axis that grows with the batch"),
         ("y = Squeeze(x, first)", "Nx4", "at batch 2 the edited model does not run"),
+        ("y = Abs(x)", "0x4", "the batch of 'x' cannot be 0"),
         ("y = MatMul(x, w)", "1xK", "does not run"),
         ("y = MatMul(x, w)", "1x5", "MatMul"),
     ],
@@ -120,6 +121,61 @@ def test_a_shape_that_the_model_cannot_take_is_refused(scratch, nodes, shape, re
     (scratch / "out.onnx").write_text("precious")
     assert reason in refusal("edit", "in.onnx", "-o", "out.onnx", "--input-shape", f"x={shape}")
     assert (scratch / "out.onnx").read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    ("port", "nodes"),
+    [
+        ("float[1,1]", "m = ReduceMean(x, first) y = Add(x, m)"),
+        ("int64[1]", "g = Gather(table, x) m = ReduceMax(g, first) y = Add(g, m)"),
+        ("float[1,3]", "g = Gather(x, first) s = Add(g, table) y = ArgMax<axis = 1>(s)"),
+        ("float[1,3]", "g = Gather(x, first) k = Greater(g, table) z = NonZero(k) y = Size(z)"),
+    ],
+)
+def test_a_wrong_batch_is_refused_though_made_up_items_would_give_one_result(port, nodes):
+    model = parse(f"({port} x) => (y) {{ {nodes} }}", first=ints(0), table=np.float32([2, 5, 9]))
+    sizes = shapes(model.graph.input)["x"]
+    with pytest.raises(conrod.Error, match="at batch 2 the edited model disagrees"):
+        conrod.edit(model, input_shapes={"x": ("N", *sizes[1:])})
+
+
+def test_an_output_that_follows_from_sizes_alone_need_not_grow():
+    model = parse("(float[1,4] x) => (y, z) { y = Abs(x) z = Shape<start = 1>(x) }")
+    edited = valid(conrod.edit(model, input_shapes={"x": "Nx4"}))
+    assert shapes(edited.graph.output) == {"y": ["N", 4], "z": [1]}
+
+
+SQUEEZE = """s = Shape<start = 1>(x) single = Equal(s, one)
+    z = If(single) <then_branch = t () => (float[?] a) { a = Squeeze(x, one) },
+                    else_branch = e () => (float[?,?] b) { b = Neg(x) }>
+    flat = Flatten(z)"""
+
+
+@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.parametrize(
+    ("nodes", "left"),
+    [
+        (f"{SQUEEZE} y = Abs(flat)", 0),
+        (
+            f"""y = If(c) <then_branch = u () => (float[?,?] flat) {{ {SQUEEZE} }},
+                           else_branch = v () => (float[?,?] a) {{ a = Abs(x) }}>""",
+            1,
+        ),
+    ],
+    ids=["outermost", "in a branch"],
+)
+def test_a_branch_that_a_fixed_size_rules_out_goes(nodes, left, size):
+    model = parse(f"(float[n,k] x, bool c) => (float[?,?] y) {{ {nodes} }}", one=ints(1))
+    edited = valid(conrod.edit(model, input_shapes={"x": ("n", size)}))
+    assert operators(edited)["If"] == left
+    assert_agree(edited, model, *({"x": normal(2, size), "c": np.array(c)} for c in (True, False)))
+
+
+def test_what_other_runtimes_would_refuse_is_mended():
+    model = chain()
+    model.graph.node[0].name = "root"
+    model.graph.value_info.append(helper.make_tensor_value_info("a", onnx.TensorProto.INT64, [5]))
+    assert_agree(valid(conrod.edit(model)), chain(), {"x": normal(2, 3), "z": normal(2, 3)})
 
 
 def test_cutting_keeps_only_what_lies_between():

@@ -152,6 +152,17 @@ def test_outputs_that_turn_out_alike_or_constant_keep_their_names():
     assert operators(result) == {"Relu": 1, "Identity": 2}
 
 
+def test_what_the_comparison_missed_and_a_lost_input_are_told():
+    model = parse(
+        "(float[4] x, float[1] k) => (float[?] y) { big = Greater(x, k) y = Compress(x, big) }",
+        k=np.float32([2]),
+    )
+    printed = str(conrod.simplify(model))
+    assert "inputs with a default value are now constants: 'k'" in printed
+    assert "'y' was empty" in printed
+    assert "was empty" not in str(conrod.simplify(model, inputs={"x": uniform(3, 4, 4)}))
+
+
 def test_an_optional_is_not_taken_for_its_value():
     model = parse("(float[2] x) => (optional(float[2]) y) { r = Relu(x) y = Optional(r) }")
     assert operators(simplified(model, {"x": normal(2)})) == operators(model)

@@ -63,6 +63,7 @@ def test_functions_of_several():
     spelt_out("Unsqueeze", {"x": x, "axes": ints(0, 2)}, constants=["axes"])
     spelt_out("CastLike", {"a": 9 * x, "b": ints(1)})
     spelt_out("Trilu", {"x": x, "k": np.array(-1)}, upper=0)
+    spelt_out("Trilu", {"x": x > 0})
     spelt_out("LayerNormalization", {"x": x, "s": normal(6, 4), "b": normal(6, 4)}, axis=1)
     spelt_out("RMSNormalization", {"x": x, "s": normal(4)}, opset=23)
     model, feed = one_node(
@@ -95,6 +96,18 @@ def test_einsum(equation):
     terms = equation.split("->")[0].replace("...", "xy").replace(" ", "").split(",")
     feed = {f"x{i}": normal(*(2 + ord(c) % 4 for c in term)) for i, term in enumerate(terms)}
     spelt_out("Einsum", feed, equation=equation)
+
+
+@pytest.mark.parametrize(("a", "b"), [(1, 3), (3, 1)])
+def test_einsum_stretches_an_axis_that_it_sums_over(a, b):
+    spelt_out("Einsum", {"x": normal(2, a), "z": normal(b, 4)}, equation="ij,jk->ik")
+
+
+def test_bytes_reach_an_integer_by_way_of_a_float():
+    model = parse("(uint8[3] x) => (int32[3] y) { y = Cast<to = 6>(x) }", opset=13)
+    result = conrod.simplify(model, target="tensorrt-8.5")
+    assert result.remaining == []
+    assert_agree(valid(result), model, {"x": np.uint8([0, 7, 255])})
 
 
 def test_only_what_the_target_lacks_is_rewritten():

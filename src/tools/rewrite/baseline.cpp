@@ -58,6 +58,7 @@ Baseline::Baseline(const onnx::Model& model, const engine::Placement& placement,
   for (const engine::Shapes& some : shapes) engine.signature().bind(some);
   if (given) add(engine, std::move(*given));
   add_made_up(engine, shapes);
+  find_empty_outputs(engine.signature());
   if (draws_random_numbers(model)) find_random_outputs(engine);
 }
 
@@ -92,6 +93,20 @@ void Baseline::add_made_up(const engine::Engine& engine,
   const engine::Shapes first = shapes_in(signature, runs_[0].inputs);
   if (const engine::Shapes second = other_shapes(signature, first); second != first)
     attempt(second);
+}
+
+/// A detector may find nothing in noise.
+void Baseline::find_empty_outputs(const engine::Signature& signature) {
+  for (size_t i = 0; i < signature.outputs().size(); ++i) {
+    const auto is_empty = [&](const Run& run) {
+      const auto* tensor = std::get_if<Tensor>(&run.outputs[i]);
+      return tensor != nullptr && tensor->count() == 0;
+    };
+    if (!std::ranges::all_of(runs_, is_empty)) continue;
+    remarks_.push_back(
+        fmt::format("the output {} was empty, so only its shape was compared: give real inputs",
+                    in_quotes(signature.outputs()[i].name)));
+  }
 }
 
 void Baseline::find_random_outputs(const engine::Engine& engine) {

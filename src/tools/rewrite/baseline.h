@@ -28,6 +28,7 @@ class Baseline {
 
   void add(const engine::Engine& engine, Data inputs);
   void add_made_up(const engine::Engine& engine, const std::vector<engine::Shapes>& shapes);
+  void find_empty_outputs(const engine::Signature& signature);
   void find_random_outputs(const engine::Engine& engine);
 
   engine::Placement placement_;

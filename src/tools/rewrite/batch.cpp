@@ -1,20 +1,34 @@
 #include "tools/rewrite/batch.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 #include "base/report.h"
 #include "reference/evaluate.h"
+#include "tools/verify/difference.h"
 
 namespace conrod::tools::rewrite {
 namespace {
 
-/// Other numbers of the same kind.
 Tensor backwards(const Tensor& x) {
   const int64_t count = x.count();
+  if (count == 0) return x;
   const Data reversed =
       reference::evaluate(ir::op::Slice{{count - 1}, {count}, {-1}}, {x.reshaped({count})});
   return std::get<Tensor>(reversed[0]).reshaped(x.shape());
+}
+
+/// Other numbers of the same kind, even where `x` reads the same backwards, as one number does.
+Tensor unlike(const Tensor& x) {
+  Tensor reversed = backwards(x);
+  if (difference(reversed, x).error > 0 || x.dtype() == DType::String) return reversed;
+  const Tensor wide = reference::convert(x, DType::Float64);
+  const Tensor other(DType::Float64, x.shape());
+  std::ranges::transform(wide.values<double>(), other.data<double>(),
+                         [](double number) { return std::abs(1 - number); });
+  return reference::convert(other, x.dtype());
 }
 
 /// `first` and `second` by turns along `axis`, as many as make up the new batch.
@@ -47,21 +61,50 @@ std::optional<int> grown_axis(const Datum& actual, const Datum& first, const Dat
 
 }  // namespace
 
+std::vector<bool> made_from(const Batch& batch, const lower::Lowered& model) {
+  std::unordered_set<const ir::Node*> reached;
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
+    if (batch.inputs.contains(model.inputs[i].name)) reached.insert(model.graph.inputs[i].node);
+  }
+  const auto is_reached = [&](ir::Value value) { return reached.contains(value.node); };
+  ir::Symbols counts;
+  const auto is_count = [&](const std::string& symbol) { return counts.contains(symbol); };
+  for (const ir::Node& node : model.graph.nodes) {
+    if (std::ranges::any_of(node.inputs, is_reached) ||
+        std::ranges::any_of(node.needed_symbols(), is_count)) {
+      reached.insert(&node);
+      counts.insert(node.defines.begin(), node.defines.end());
+    }
+  }
+  std::vector<bool> outputs;
+  for (const ir::Value output : model.graph.outputs) outputs.push_back(is_reached(output));
+  return outputs;
+}
+
 Agreement compare_batches(const engine::Engine& original, const engine::Engine& edited,
-                          const Batch& batch) {
+                          const Batch& batch, const std::vector<bool>& must_grow) {
   progress("trying the new batch", 0, 0);
   const engine::Signature& signature = original.signature();
   const Data first = made_up_inputs(signature, {});
-  Data second = first;
+  const Data of_first = original.run(first);
   Data both = first;
-  for (const std::string& name : batch.inputs) {
-    const int i = signature.input_index(name);
-    second[i] = backwards(std::get<Tensor>(first[i]));
-    both[i] = by_turns(std::get<Tensor>(first[i]), std::get<Tensor>(second[i]), 0, batch);
+  const auto run_second = [&](Tensor (*vary)(const Tensor&)) {
+    Data second = first;
+    for (const std::string& name : batch.inputs) {
+      const int i = signature.input_index(name);
+      second[i] = vary(std::get<Tensor>(first[i]));
+      both[i] = by_turns(std::get<Tensor>(first[i]), std::get<Tensor>(second[i]), 0, batch);
+    }
+    return original.run(second);
+  };
+  Data of_second;
+  try {
+    of_second = run_second(unlike);
+  } catch (const Error&) {
+    // A length, say, may not be 0.
+    of_second = run_second(backwards);
   }
   const Data actual = edited.run(both);
-  const Data of_first = original.run(first);
-  const Data of_second = original.run(second);
   Agreement agreement;
   for (size_t i = 0; i < actual.size(); ++i) {
     const std::string& name = signature.outputs()[i].name;
@@ -72,10 +115,9 @@ Agreement compare_batches(const engine::Engine& original, const engine::Engine& 
       continue;
     }
     // Only an output that does not depend on the batch may keep its size.
-    const bool agreed = agreement.breach.empty();
-    agreement.add(name, actual[i], of_first[i]);
-    agreement.add(name, actual[i], of_second[i]);
-    if (agreed && !agreement.breach.empty()) {
+    if (!must_grow[i]) {
+      agreement.add(name, actual[i], of_first[i]);
+    } else if (agreement.breach.empty()) {
       agreement.breach =
           fmt::format("the output {} has no axis that grows with the batch", in_quotes(name));
     }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tools/check/formalities.h"
+
 namespace conrod::tools::rewrite {
 namespace {
 
@@ -77,6 +79,13 @@ void declare_outputs(onnx::Graph& graph, const Known& known, bool is_stale) {
       forget_sizes({&output, 1});
     }
   }
+}
+
+void drop_misdeclarations(onnx::Graph& graph, const Known& known) {
+  std::erase_if(graph.value_infos, [&](const onnx::ValueInfo& info) {
+    const ir::Type* type = tensor_type(known, info.name);
+    return type != nullptr && is_misdeclared(info.type, *type);
+  });
 }
 
 void declare_inner(onnx::Graph& graph, const Known& known, bool is_stale) {

@@ -12,6 +12,9 @@ onnx::Type declared_type(const onnx::Graph& graph, const ir::Type& type);
 /// size gives way even where it is only in doubt.
 void declare_outputs(onnx::Graph& graph, const Known& known, bool is_stale);
 
+/// Drops each entry of `value_info` that contradicts what is known.
+void drop_misdeclarations(onnx::Graph& graph, const Known& known);
+
 /// Declares each inner tensor whose type is known. With `is_stale`, the others lose their sizes,
 /// and so do those of subgraphs.
 void declare_inner(onnx::Graph& graph, const Known& known, bool is_stale);

@@ -11,6 +11,18 @@ int64_t default_opset(const onnx::Model& model) {
   return found != model.opsets.end() ? found->second : 0;
 }
 
+void allow_unlisted_weights(onnx::Model& model) {
+  model.ir_version = std::max(model.ir_version, kFirstWithUnlistedWeights);
+}
+
+void tell_nodes_apart(onnx::Graph& graph) {
+  onnx::Names names;
+  for (onnx::Node& node : graph.nodes) {
+    if (!node.name.empty()) node.name = names.fresh(node.name);
+    onnx::edit_subgraphs(node, &tell_nodes_apart);
+  }
+}
+
 bool is(const onnx::Node& node, std::string_view op_type) {
   return node.domain.empty() && node.op_type == op_type;
 }

@@ -22,6 +22,13 @@ struct Ledger {
 
 int64_t default_opset(const onnx::Model& model);
 
+/// From this version of the format on, an initializer need not be an input too.
+constexpr int64_t kFirstWithUnlistedWeights = 4;
+void allow_unlisted_weights(onnx::Model& model);
+
+/// ONNX Runtime refuses a graph in which two nodes have one name, as the trips of a loop would.
+void tell_nodes_apart(onnx::Graph& graph);
+
 /// Of the default domain.
 bool is(const onnx::Node& node, std::string_view op_type);
 bool is_any(const onnx::Node& node, std::initializer_list<std::string_view> op_types);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/system.h"
 #include "lower/analysis.h"
+#include "tools/rewrite/branches.h"
 #include "tools/rewrite/declare.h"
 #include "tools/rewrite/input_shapes.h"
 #include "tools/rewrite/interface.h"
@@ -64,6 +65,9 @@ Rewritten edit(onnx::Model model, const Edits& edits, const engine::Placement& p
   const lower::Analysis analysis = lower::analyse(std::make_shared<const onnx::Model>(edited));
   check_result(result, analysis);
   const bool is_stale = !edits.input_shapes.empty();
+  if (is_stale) rewrite::inline_decided_branches(result, analysis);
+  rewrite::tell_nodes_apart(edited.graph);
+  rewrite::drop_misdeclarations(edited.graph, analysis.facts.tensors);
   rewrite::declare_outputs(edited.graph, analysis.facts.tensors, is_stale);
   if (is_stale) rewrite::declare_inner(edited.graph, analysis.facts.tensors, true);
   result.remarks.push_back(list_ports("inputs: ", analysis.lowered.inputs));

@@ -56,15 +56,15 @@ class Speller {
             x.sizes(kept)};
   }
 
-  /// Nothing if an axis that is summed over would have to stretch.
-  std::optional<Operand> product(const Operand& a, const Operand& b, const Labels& needed) {
+  Operand product(Operand a, Operand b, const Labels& needed) {
     const Labels shared = pick(a.labels, b.labels);
     const Labels batch = pick(shared, needed);
     const Labels inner = pick(shared, needed, false);
     const Labels rows = pick(a.labels, shared, false);
     const Labels columns = pick(b.labels, shared, false);
     for (const char label : inner) {
-      if ((a.shape[a.axis(label)] == 1) != (b.shape[b.axis(label)] == 1)) return std::nullopt;
+      stretch(a, b, label);
+      stretch(b, a, label);
     }
     Operand y{.labels = batch + rows + columns};
     for (const char label : y.labels) {
@@ -86,10 +86,22 @@ class Speller {
     if (last_row.empty()) spare.push_back(std::ssize(stack));
     if (last_column.empty()) spare.push_back(std::ssize(stack) + 1);
     const Labels made = stack + last_row + last_column;
-    return Operand{draft_.squeeze(y.name, spare), made, y.sizes(made)};
+    return {draft_.squeeze(y.name, spare), made, y.sizes(made)};
   }
 
  private:
+  /// Einsum broadcasts an axis that it sums over, and MatMul does not.
+  void stretch(Operand& x, const Operand& other, char label) {
+    ir::Dim& size = x.shape[x.axis(label)];
+    const ir::Dim& wanted = other.shape[other.axis(label)];
+    if (size == wanted || wanted == 1 || (size.is_constant() && size != 1)) return;
+    Strings parts = {draft_.sizes(other.name, {other.axis(label)})};
+    const int64_t later = std::ssize(x.labels) - 1 - x.axis(label);
+    if (later > 0) parts.push_back(draft_.ints(Shape(later, 1)));
+    x.name = draft_.add("Expand", {x.name, draft_.concat(parts)});
+    size = ir::broadcast(size, wanted);
+  }
+
   /// An axis for each of `stack`, then one for all of `rows` and one for all of `columns`.
   std::string matrices(const Operand& x, const Labels& stack, const Labels& rows,
                        const Labels& columns) {
@@ -170,13 +182,13 @@ std::string spell_einsum(Draft& draft, const onnx::Node& node) {
   const Labels output = without_ellipsis(term, result->rank() + 3 - std::ssize(term));
 
   Speller speller(draft);
-  std::optional<Operand> y = operands[0];
-  for (size_t i = 1; y && i < operands.size(); ++i) {
+  Operand y = operands[0];
+  for (size_t i = 1; i < operands.size(); ++i) {
     const Labels needed = output + labels_of(std::span(operands).subspan(i + 1));
-    const Operand left = speller.summed(*y, needed + operands[i].labels);
+    const Operand left = speller.summed(y, needed + operands[i].labels);
     y = speller.product(left, speller.summed(operands[i], needed + left.labels), needed);
   }
-  return y ? speller.arranged(speller.summed(*y, output), output).name : "";
+  return speller.arranged(speller.summed(y, output), output).name;
 }
 
 }  // namespace conrod::tools::rewrite

@@ -145,7 +145,10 @@ Name triangle(const Formula& f) {
   const Name given = input_of(f.node, 1);
   const Name last = given.empty() ? f.draft.number(0, DType::Int64) : given;
   const char* beyond = attribute<int64_t>(f.node, "upper", 1) != 0 ? "Less" : "Greater";
-  return f("Where", {f(beyond, {diagonals, last}), f.number(0), f.x});
+  const Name outside = f(beyond, {diagonals, last});
+  // ONNX Runtime has no Where for booleans.
+  if (f.type.dtype == DType::Bool) return f("And", {f("Not", {outside}), f.x});
+  return f("Where", {outside, f.number(0), f.x});
 }
 
 Name clip(const Formula& f) {

@@ -7,6 +7,7 @@
 #include "tools/present.h"
 #include "tools/rewrite/baked.h"
 #include "tools/rewrite/batch.h"
+#include "tools/rewrite/draft.h"
 #include "tools/rewrite/interface.h"
 
 namespace conrod::tools::rewrite {
@@ -76,8 +77,7 @@ void unfix(Rewritten& result, const Changes& changes, std::optional<int64_t> old
   if (count == 0) return;
   result.remarks.push_back(
       fmt::format("rewrote the sizes baked into {} node{}", count, count == 1 ? "" : "s"));
-  // From this version on, an initializer need not be an input too.
-  result.model.ir_version = std::max<int64_t>(result.model.ir_version, 4);
+  allow_unlisted_weights(result.model);
 }
 
 void accept(Rewritten& result, const Agreement& agreement, const std::string& where) {
@@ -96,6 +96,8 @@ void accept(Rewritten& result, const Agreement& agreement, const std::string& wh
 void change_batch(Rewritten& result, const Changes& changes, const engine::Placement& placement) {
   Batch batch{.old_size = *changes[0].from.size};
   batch.new_size = changes[0].to.size.value_or(batch.old_size == 2 ? 3 : 2);
+  CONROD_CHECK(batch.new_size > 0, "the batch of {} cannot be 0\n  give 1 or more, or a name",
+               in_quotes(changes[0].input));
   for (const Change& change : changes) {
     CONROD_CHECK(change.from.size == changes[0].from.size && change.to.size == changes[0].to.size,
                  "the first axes of {} and {} change in different ways\n"
@@ -104,11 +106,12 @@ void change_batch(Rewritten& result, const Changes& changes, const engine::Place
     batch.inputs.insert(change.input);
   }
   const engine::Engine original = plain_engine(result.model, placement);
+  const std::vector<bool> must_grow = made_from(batch, analyse_sound(result.model).lowered);
   unfix(result, changes, batch.old_size);
   const std::string where = fmt::format("at batch {}", batch.new_size);
   Agreement agreement;
   try {
-    agreement = compare_batches(original, plain_engine(result.model, placement), batch);
+    agreement = compare_batches(original, plain_engine(result.model, placement), batch, must_grow);
   } catch (const Error& error) {
     refuse(where, error);
   }

@@ -74,6 +74,8 @@ std::string merge_casts(Draft& draft, const onnx::Node& node) {
   if (first == nullptr || middle == nullptr || last == nullptr) return "";
   if (!fits_in(first->dtype, middle->dtype)) return "";
   if (first->dtype == last->dtype) return before->inputs[0];
+  // TensorRT casts uint8 to nothing but a float.
+  if (first->dtype == DType::UInt8 && !is_float(last->dtype)) return "";
   if (!fits_in(first->dtype, last->dtype)) return "";
   return draft.cast(before->inputs[0], last->dtype);
 }

@@ -16,15 +16,6 @@ namespace {
 
 using namespace rewrite;
 
-/// ONNX Runtime refuses a graph in which two nodes have one name, as the trips of a loop would.
-void tell_nodes_apart(onnx::Graph& graph) {
-  onnx::Names names;
-  for (onnx::Node& node : graph.nodes) {
-    if (!node.name.empty()) node.name = names.fresh(node.name);
-    onnx::edit_subgraphs(node, &tell_nodes_apart);
-  }
-}
-
 void drop_unused_functions(onnx::Model& model) {
   std::vector<onnx::Function> unused = std::exchange(model.functions, {});
   const auto look = [&](const onnx::Node& node) {
@@ -38,6 +29,22 @@ void drop_unused_functions(onnx::Model& model) {
   for (size_t done = 0; done < model.functions.size(); ++done) {
     onnx::for_each_node({.nodes = model.functions[done].nodes}, look);
   }
+}
+
+/// Old files must list their weights as inputs. In a newer one, a caller may rely on setting them.
+void remark_on_defaults(Rewritten& result) {
+  const onnx::Graph& graph = result.model.graph;
+  if (result.model.ir_version < kFirstWithUnlistedWeights) return;
+  onnx::NameSet weights;
+  for (const onnx::Initializer& weight : graph.initializers) weights.insert(weight.name);
+  Strings names;
+  for (const onnx::ValueInfo& input : graph.inputs) {
+    if (weights.contains(input.name)) names.push_back(input.name);
+  }
+  if (names.empty()) return;
+  result.remarks.push_back(
+      fmt::format("inputs with a default value are now constants: {}{}", in_quotes(names[0]),
+                  names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : ""));
 }
 
 void aim_at(const Target& target, Rewritten& result, Ledger& ledger) {
@@ -62,8 +69,8 @@ Rewritten simplified(const onnx::Model& original, const std::optional<Target>& t
   const double start = now();
   Rewritten result(original);
   onnx::Model& model = result.model;
-  // From this version on, an initializer need not be an input too.
-  model.ir_version = std::max<int64_t>(model.ir_version, 4);
+  remark_on_defaults(result);
+  allow_unlisted_weights(model);
   Ledger ledger;
   model.graph = fold(analyse_sound(model), ledger, target.has_value());
   if (target) aim_at(*target, result, ledger);
