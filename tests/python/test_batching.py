@@ -163,6 +163,19 @@ def test_a_runner_takes_and_gives_rows_of_any_size():
     assert [cell.tolist() for cell in result["z"]] == [[[0, 0], [0, 2]], [[0], [0]]]
 
 
+def test_a_runner_keeps_a_rows_own_axis_of_one():
+    model = parse("(float[points,2] x) => (float[points,2] y) { y = Neg(x) }")
+    rows = np.array([floats(1, 2), floats(3, 2)], object)
+    result = Runner(model.SerializeToString())({"x": rows})
+    assert [cell.tolist() for cell in result["y"]] == [(-row).tolist() for row in rows]
+
+
+def test_a_runner_keeps_the_zero_bytes_that_end_a_string():
+    model = parse("(string[1] x) => (string[1] y) { y = StringConcat(x, x) }")
+    result = Runner(model.SerializeToString())({"x": np.array([b"a\0", "b\0"], object)})
+    assert result["y"].tolist() == ["a\0a\0", "b\0b\0"]
+
+
 def test_a_runner_names_a_wrong_column():
     model, x = pair().SerializeToString(), floats(1, 3)
     with pytest.raises(conrod.Error, match="its inputs: 'a', 'b'"):

@@ -41,12 +41,16 @@ def _column(cells: Sequence[Any]) -> NDArray[Any]:
     return column
 
 
-def _as_input(port: Port, cell: Any) -> NDArray[Any]:
-    array = np.asarray(cell)
-    return array[None] if port.shape is not None and array.ndim < len(port.shape) else array
+def _as_array(cell: Any) -> NDArray[Any]:
+    # numpy's own strings would lose the zero bytes at their ends.
+    return np.asarray(cell, object if isinstance(cell, str | bytes) else None)
 
 
-def _as_cell(port: Port, output: Any) -> Any:
+def _lacks_batch_axis(port: Port, array: NDArray[Any]) -> bool:
+    return port.shape is not None and array.ndim < len(port.shape)
+
+
+def _without_batch_axis(port: Port, output: Any) -> Any:
     return output[0, ...] if port.starts_with_row and len(output) == 1 else output
 
 
@@ -117,8 +121,10 @@ class Runner:
         )
 
     def _run_row(self, inputs: Batch, row: int) -> dict[str, Any]:
-        feed = {
-            port.name: _as_input(port, inputs[port.name][row]) for port in self._contract.inputs
-        }
-        outputs = self._engine.run(feed)
-        return {port.name: _as_cell(port, outputs[port.name]) for port in self._contract.outputs}
+        feed = {name: _as_array(column[row]) for name, column in inputs.items()}
+        lacking = [p.name for p in self._contract.inputs if _lacks_batch_axis(p, feed[p.name])]
+        outputs = self._engine.run(feed | {name: feed[name][None] for name in lacking})
+        # Only an axis that was added is taken off: a row's own first axis may have size 1 too.
+        if not lacking:
+            return outputs
+        return {p.name: _without_batch_axis(p, outputs[p.name]) for p in self._contract.outputs}
