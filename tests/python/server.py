@@ -92,7 +92,7 @@ class Server:
 
 
 @contextlib.contextmanager
-def serve(*arguments, **options):
+def serve(*arguments, code=0, **options):
     line = [CONROD, "serve", *arguments, "--port", 0]
     with started(*line, stdout=subprocess.PIPE, **options) as process:
         watchdog = threading.Timer(400, process.terminate)
@@ -101,7 +101,7 @@ def serve(*arguments, **options):
         watchdog.cancel()
         assert ready, "the server did not start"
         yield Server(process, ready.split("http://")[1].strip())
-    assert process.wait() == 0
+    assert process.wait() == code
 
 
 def triton_inputs(feed, binary=True):

@@ -123,6 +123,18 @@ def test_overload_gets_503_and_passes(server):
     assert server.request(INFER, body)[0] == 200
 
 
+def test_a_client_that_leaves_is_no_fault_of_the_server(server):
+    pending = f'conrod_pending_requests{{model="{NAME}"}}'
+    links = [http.client.HTTPConnection(server.address) for _ in range(MOST_PENDING)]
+    for link in links:
+        link.request("POST", INFER, b"{", {"Content-Length": 100})
+    wait_until(lambda: server.metric(pending) == len(links))
+    for link in links:
+        link.close()
+    wait_until(lambda: server.metric(pending) == 0)
+    assert server.metric(f'conrod_requests_total{{model="{NAME}",status="500"}}') == 0
+
+
 def test_everything_listens_on_loopback(server):
     found = listeners(server.processes())
     assert "127.0.0.1" in found

@@ -2,6 +2,8 @@
 
 import http.client
 import json
+import os
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -95,7 +97,7 @@ def test_several_models_each_keep_their_meaning_and_a_stop_drains(tmp_path):
         assert infer(client, "shout", {"x": np.array([word], object)})["y"].tolist() == [word * 2]
 
     files = [save(model, tmp_path / f"{name}.onnx") for name, model in models.items()]
-    with serve(*files, "--device", "cpu", "--plugin", plugin) as server:
+    with serve(*files, "--device", "cpu", "--plugin", plugin, start_new_session=True) as server:
         from_every_client(server, send)
 
         path = "/v2/models/centre/infer"
@@ -106,9 +108,19 @@ def test_several_models_each_keep_their_meaning_and_a_stop_drains(tmp_path):
         link.request("POST", path, body[:5], {"Content-Length": len(body)})
         wait_until(lambda: server.metric('conrod_pending_requests{model="centre"}'))
         family = server.processes()
+        # As `timeout` does it: first the command, and then its whole group, Ray included.
         server.process.terminate()
         wait_until(lambda: server.request("/v2/health/ready")[0] == 503)
+        os.killpg(server.process.pid, signal.SIGTERM)
         assert server.request(path, body) == (503, '{"error": "the server is stopping"}')
         link.send(body[5:])
         assert json.load(link.getresponse())["outputs"][0]["data"] == [-1, 1]
+        wait_until(lambda: not any(map(is_alive, family)))
+
+
+def test_the_command_fails_when_its_ray_dies(tmp_path):
+    with serve(save(dense(), tmp_path / "dense.onnx"), code=1) as server:
+        family = server.processes()
+        (raylet,) = (each for each in family if each.name() == "raylet")
+        raylet.kill()
         wait_until(lambda: not any(map(is_alive, family)))

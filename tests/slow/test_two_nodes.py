@@ -118,6 +118,16 @@ def test_replicas_spread_over_a_cluster_that_outlives_the_server(tmp_path):
         assert sum(each["Alive"] for each in ray.nodes()) == 2
 
 
+def test_a_server_starts_beside_a_job_that_holds_cores(tmp_path):
+    with connect(num_cpus=2):
+        ray.get((job := ray.util.placement_group([{"CPU": 1}])).ready())
+        wait_until(lambda: ray.available_resources().get("CPU") == 1)
+        address = ray.get_runtime_context().gcs_address
+        with serve(save(dense(), tmp_path / "dense.onnx"), "--address", address) as server:
+            check_dense(infer(server.client(), "dense", {"x": floats(2, 4)})["y"], floats(2, 4))
+        ray.util.remove_placement_group(job)
+
+
 def test_the_example_in_the_docs(tmp_path):
     example = re.search(r"```python\n(import[^`]*map_batches[^`]*)```", DOCS.read_text())[1]
     (tmp_path / "example.py").write_text(example)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import zlib
 
+from ray.exceptions import TaskCancelledError
 from starlette.requests import ClientDisconnect, Request
 
 from conrod.ray._protocol import RequestError
@@ -28,7 +29,8 @@ async def _receive(request: Request, most: int) -> bytes:
             if size > most:
                 raise _too_large(most)
             chunks.append(chunk)
-    except (asyncio.TimeoutError, ClientDisconnect):
+    # When a client leaves, Ray may cancel the call that fetches its body.
+    except (asyncio.TimeoutError, ClientDisconnect, TaskCancelledError):
         raise RequestError(f"the body stopped coming after {size} bytes", 408) from None
     return b"".join(chunks)
 

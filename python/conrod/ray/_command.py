@@ -8,8 +8,8 @@ import os
 import signal
 import socket
 import sys
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import NoReturn
 
@@ -31,6 +31,7 @@ _RAY_SETTINGS = {
     # Ray's processes warn of their own deprecated calls.
     "PYTHONWARNINGS": "ignore::DeprecationWarning",
 }
+_STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -110,12 +111,28 @@ def _free_port(host: str, port: int) -> int:
         ) from error
 
 
+def _stop(*_: object) -> NoReturn:
+    # `timeout` sends its signal twice. Only Ctrl-C cuts short the wait for pending requests.
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
+
+
 def _stop_on_signals() -> None:
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        number = getattr(signal, name, None)
+    for number in (signal.SIGINT, *_STOP_SIGNALS):
         # nohup asks that a hang-up be ignored.
-        if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
-            signal.signal(number, signal.default_int_handler)
+        if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+
+
+@contextmanager
+def _children_deaf_to_stop_signals() -> Iterator[None]:
+    """`kill %1`, `timeout` and systemd signal every process, and Ray must outlive the requests."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _serve(options: argparse.Namespace) -> None:
@@ -134,9 +151,12 @@ def _serve(options: argparse.Namespace) -> None:
 
     settings = {name: os.environ.setdefault(name, value) for name, value in _RAY_SETTINGS.items()}
     workers = {"env_vars": settings}
-    with _cluster.connect(options.address, runtime_env=workers):
-        _stop_on_signals()
-        from conrod.ray._server import serving
+    with ExitStack() as stack:
+        shields = options.address == "local" and hasattr(signal, "pthread_sigmask")
+        with _children_deaf_to_stop_signals() if shields else nullcontext():
+            stack.enter_context(_cluster.connect(options.address, runtime_env=workers))
+            _stop_on_signals()
+        from conrod.ray._server import serving, watch_ray
 
         with serving(models, options):
             host = f"[{options.host}]" if ":" in options.host else options.host
@@ -144,8 +164,7 @@ def _serve(options: argparse.Namespace) -> None:
             models.clear()  # the object store has them now
             print(f"serving {names} at http://{host}:{options.port}", flush=True)
             try:
-                while True:
-                    time.sleep(3600)
+                watch_ray()
             except KeyboardInterrupt:
                 print("stopping", file=sys.stderr)
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from ray import serve
-from ray.exceptions import RayActorError
+from ray.exceptions import NodeDiedError, ObjectLostError, OutOfMemoryError, RayActorError
 from ray.serve.exceptions import DeploymentUnavailableError
 from ray.serve.handle import DeploymentHandle
 from starlette.requests import Request
@@ -29,6 +29,14 @@ from conrod.ray._protocol import RequestError
 
 APPLICATION = "conrod"
 _MODEL_ROUTE = re.compile(r"/v2/models/([^/]+)(?:/versions/([^/]+))?(/ready|/config|/infer)?")
+# The ways in which Ray tells that a replica has died, or has taken a result with it.
+_DEATHS = (
+    DeploymentUnavailableError,
+    NodeDiedError,
+    ObjectLostError,
+    OutOfMemoryError,
+    RayActorError,
+)
 
 
 @dataclass(frozen=True)
@@ -182,6 +190,6 @@ class Gateway:
                 call = self._replicas[name].infer.remote(inference.inputs, list(inference.outputs))
                 answer: Answer = await call
                 return answer
-            except (RayActorError, DeploymentUnavailableError):
+            except _DEATHS:
                 continue
         raise RequestError(f"the replicas of {name!r} died or cannot start: try again", 503)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import logging
 import math
+import time
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NoReturn
 
 import ray
 from ray import serve
+from ray._private.state import available_resources_per_node
 
 from conrod._native import Error
 from conrod.ray._gateway import APPLICATION, Gateway, Limits
@@ -26,9 +28,13 @@ _COMMON: dict[str, Any] = {
 }
 
 
-def _share(resource: str, replicas: int) -> float:
-    """The most of a resource that each replica can have, given that none spans two nodes."""
-    amounts = [node["Resources"].get(resource, 0) for node in ray.nodes() if node["Alive"]]
+def _free(resource: str) -> list[float]:
+    """On each node. A replica that asked for what other jobs hold would wait for them to end."""
+    return [free.get(resource, 0) for free in available_resources_per_node().values()]
+
+
+def _share(amounts: list[float], replicas: int) -> float:
+    """The most of the nodes' amounts that each replica can have, given that none spans two."""
     shares = (amount / parts for amount in amounts for parts in range(1, replicas + 1) if amount)
     # Ray counts in ten-thousandths.
     rounded = (math.floor(share * 10_000) / 10_000 for share in shares)
@@ -38,13 +44,16 @@ def _share(resource: str, replicas: int) -> float:
 
 def _resources(options: Namespace, replicas: int) -> tuple[dict[str, float], str, int]:
     """What Ray is asked for each replica, and the device and threads that go with it."""
-    gpus = 0 if options.device == "cpu" else round(ray.cluster_resources().get("GPU", 0))
-    if options.device == "cuda" and gpus == 0:
+    has_gpu = ray.cluster_resources().get("GPU", 0) > 0
+    if options.device == "cuda" and not has_gpu:
         raise Error("Ray sees no GPU\n  see what `conrod doctor` says, or use the device 'cpu'")
-    if gpus > 0:
+    if has_gpu and options.device != "cpu":
+        gpus = sum(map(math.floor, _free("GPU")))
+        if gpus == 0:
+            raise Error("other jobs hold every GPU of the cluster\n  wait, or use the device 'cpu'")
         fraction = math.floor(10_000 / math.ceil(replicas / gpus)) / 10_000
         return {"num_cpus": 0, "num_gpus": fraction}, options.device, options.threads or 1
-    cores = _share("CPU", replicas)
+    cores = _share(_free("CPU"), replicas)
     threads = options.threads or max(1, int(cores))
     return {"num_cpus": min(cores, threads)}, "cpu", threads
 
@@ -76,6 +85,17 @@ def _application(models: dict[str, Model], options: Namespace) -> serve.Applicat
     contracts = {name: model.contract for name, model in models.items()}
     application: serve.Application = gateway.bind(contracts, replicas, limits)
     return application
+
+
+def watch_ray() -> NoReturn:
+    """Fails once Ray is gone, so that whatever started the server can start it again."""
+    here = ray.get_runtime_context().get_node_id()
+    while any(node["Alive"] and node["NodeID"] == here for node in ray.nodes()):
+        time.sleep(1)
+    raise Error(
+        "Ray has died on this machine, so nothing is served any more\n"
+        "  its logs are in ray/session_latest under the temporary folder"
+    )
 
 
 @contextmanager
