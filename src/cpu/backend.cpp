@@ -34,8 +34,8 @@ class CpuBackend : public plan::Backend {
       : Backend(options.cache),
         machine_(
             std::make_shared<Machine>(chosen_isa(), options.threads.value_or(usable_cores()))) {
- if (options.precision == plan::Precision::Bf16) machine_->halves = fast_halves(machine_->isa);
-}
+    if (options.precision == plan::Precision::Bf16) machine_->halves = fast_halves(machine_->isa);
+  }
 
   Device device() const override { return {}; }
   std::string description() const override {
@@ -43,7 +43,9 @@ class CpuBackend : public plan::Backend {
                        machine_->threads() == 1 ? "" : "s");
   }
   std::string fingerprint() const override { return description(); }
-  plan::Precision precision() const override { return machine_->halves != nullptr ? plan::Precision::Bf16 : plan::Precision::Fp32; }
+  plan::Precision precision() const override {
+    return machine_->halves != nullptr ? plan::Precision::Bf16 : plan::Precision::Fp32;
+  }
   DType storage() const override { return DType::Float32; }
 
   bool runs(const Node& node) const override {

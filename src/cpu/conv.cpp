@@ -50,7 +50,7 @@ class ConvJob : public Contraction {
   int64_t tasks_per_box() const { return weights_.matrices.count() * weights_.packing.strips(); }
 
   void locate_windows(const Problem& problem) {
- const bool planar = is_planar(problem);
+    const bool planar = is_planar(problem);
     const auto& axes = geometry_.axes;
     Box largest = box_of(0);
     largest.size[cut_axis_] = cut_.largest();
@@ -59,8 +59,8 @@ class ConvJob : public Contraction {
     for (int axis = kBatch; axis <= kWidth; ++axis) {
       steps_[axis] = {axes[axis].stride * axes[axis].step, axes[axis].dilation * axes[axis].step};
     }
-    if (problem.halves != nullptr || axes[kHeight].meets_padding() || axes[kWidth].meets_padding() ||
-        (axes[kDepth].meets_padding() && !skips_frames_)) {
+    if (problem.halves != nullptr || axes[kHeight].meets_padding() ||
+        axes[kWidth].meets_padding() || (axes[kDepth].meets_padding() && !skips_frames_)) {
       stage_.emplace(geometry_, largest, planar, !skips_frames_, problem.halves);
       staged_ = workspace_.add<float>(stage_->size(), machine_.threads());
       steps_ = stage_->steps();

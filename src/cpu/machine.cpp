@@ -79,7 +79,8 @@ std::vector<simd::Dot> available_dots(Isa isa) {
 const simd::HalfKernels* fast_halves([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
   // Intel's processors have the instruction too, but are no faster with it.
-  if (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd")) return simd::half_kernels(isa);
+  if (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd"))
+    return simd::half_kernels(isa);
 #endif
   return nullptr;
 }

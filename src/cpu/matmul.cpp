@@ -55,7 +55,8 @@ class MatMulJob : public Contraction {
                              machine_.threads())),
         halves_(problem.halves) {
     if (halves_ == nullptr) return;
-    narrowed_ = workspace_.add<float>(blocks_.largest() * weights_.packing.depth(), machine_.threads());
+    narrowed_ =
+        workspace_.add<float>(blocks_.largest() * weights_.packing.depth(), machine_.threads());
   }
 
  private:
@@ -83,7 +84,8 @@ class MatMulJob : public Contraction {
         const int64_t strip = *task % packing.strips();
         const int64_t row = block / blocks_.count * span_ + blocks_.first(block % blocks_.count);
         const int64_t rows = blocks_.size(block % blocks_.count);
-        if (located != block) locate(arguments, row, std::span(starts).first(rows), claims.worker());
+        if (located != block)
+          locate(arguments, row, std::span(starts).first(rows), claims.worker());
         located = block;
         const Block part = {row, rows, packing.first_column(strip), packing.width(strip)};
         packing.multiply(

@@ -7,13 +7,14 @@
 
 namespace conrod::cpu {
 
-Stage::Stage(const Geometry& geometry, const Box& largest, bool planar, bool pads_depth, const simd::HalfKernels* halves)
+Stage::Stage(const Geometry& geometry, const Box& largest, bool planar, bool pads_depth,
+             const simd::HalfKernels* halves)
     : geometry_(geometry),
       largest_(largest),
       planar_(planar),
       pads_depth_(pads_depth),
       halves_(halves),
- size_(planar ? 1 : geometry.channels / (halves != nullptr ? 2 : 1)) {
+      size_(planar ? 1 : geometry.channels / (halves != nullptr ? 2 : 1)) {
   for (int axis = kWidth; axis >= kBatch; --axis) {
     const Slide& slide = geometry.axes[axis];
     const int64_t count = largest.size[axis];

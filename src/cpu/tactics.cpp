@@ -194,7 +194,8 @@ std::vector<Source> sources_for(const plan::Group& group) {
   }
   switch (anchor.kind()) {
     case ir::OpKind::Conv:
-      return {depthwise_recipes, conv_recipes, half_recipes, winograd_recipes, winograd_line_recipes};
+      return {depthwise_recipes, conv_recipes, half_recipes, winograd_recipes,
+              winograd_line_recipes};
     case ir::OpKind::ConvTranspose: return {conv_transpose_recipes};
     case ir::OpKind::MatMul: return {half_recipes, matmul_recipes};
     case ir::OpKind::Attention: return {attention_recipes};

@@ -18,8 +18,8 @@ constexpr int kPanelVectors = kHas32Registers ? 4 : 2;
 /// The sums, one row of weights and one input must all fit in registers.
 constexpr int most_rows(int vectors) { return vectors == kPanelVectors ? 6 : 8; }
 
-/// A tile's `Arithmetic`: how its elements are read, multiplied and added. `kSpareRows` are left out
-/// of a tile for the sake of any further registers that this needs.
+/// A tile's `Arithmetic`: how its elements are read, multiplied and added. `kSpareRows` are left
+/// out of a tile for the sake of any further registers that this needs.
 struct Floats {
   using Factor = Vec;
   static constexpr bool kIsFloat = true;

@@ -141,9 +141,10 @@ TEST(CpuTactics, ContractionsOfHalves) {
     const int rank = group.pick({1, 2, 2, 3});
     const ir::Window window =
         group.one_in(4) ? ir::Window::plain(Shape(rank, 1)) : random_window(group, rank);
-    add_conv(group, window,
-             {2 * group.between(1, 10), group.between(1, 70), group.pick({1, 2}), extent_for(rank) / 2},
-             Layout::ChannelsLast, true);
+    add_conv(
+        group, window,
+        {2 * group.between(1, 10), group.between(1, 70), group.pick({1, 2}), extent_for(rank) / 2},
+        Layout::ChannelsLast, true);
   });
   check_groups(60, Layout::Rows, {"product bf16"}, [](RandomGroup& group) {
     group.coarsen();
