@@ -91,6 +91,10 @@ typedef struct conrod_options {
   /* Gets the notes that would go to stderr, for as long as the engine lives. */
   void (*log)(void* user, const char* message);
   void* user;
+  /* For a load: fail, naming what has changed, where the engine would have to tune again. */
+  int32_t no_retune;
+  /* For a load: use none of the GPU code that the file holds. */
+  int32_t no_cached_kernels;
 } conrod_options;
 
 /* Tunes an ONNX model. `options` may be NULL. On failure, `*engine` is NULL. */
@@ -159,6 +163,13 @@ CONROD_API conrod_status conrod_context_set_output(conrod_context* context, cons
  * that depends on data. The shape is valid until the next such call for that output. */
 CONROD_API conrod_status conrod_context_predict_output(conrod_context* context, const char* name,
                                                        conrod_tensor* tensor);
+
+/* Each later run fails once it has taken so many seconds. 0 is no limit. */
+CONROD_API conrod_status conrod_context_set_timeout(conrod_context* context, double seconds);
+/* Each later run calls `cancelled` often, on its own thread, and fails once that gives other than
+ * 0. NULL removes it. */
+CONROD_API conrod_status conrod_context_set_cancel(conrod_context* context,
+                                                   int (*cancelled)(void* user), void* user);
 
 /* Runs to the end. Outputs with no buffer go to host memory that the context owns. */
 CONROD_API conrod_status conrod_context_run(conrod_context* context);

@@ -79,6 +79,8 @@ struct Options {
   std::vector<std::map<std::string, Shape>> shapes;
   void (*log)(void* user, const char* message) = nullptr;
   void* user = nullptr;
+  bool retune = true;
+  bool cached_kernels = true;
 };
 
 /// Copies share one engine, which any number of threads may use at once.
@@ -120,6 +122,8 @@ class Engine {
     plain.shape_count = shapes.size();
     plain.log = options.log;
     plain.user = options.user;
+    plain.no_retune = options.retune ? 0 : 1;
+    plain.no_cached_kernels = options.cached_kernels ? 0 : 1;
     conrod_engine* made = nullptr;
     detail::check(make(&plain, &made));
     handle_.reset(made, conrod_engine_free);
@@ -145,6 +149,10 @@ class Context {
   }
   Tensor predict_output(const std::string& name) {
     return ask(conrod_context_predict_output, name);
+  }
+  void set_timeout(double seconds) { detail::check(conrod_context_set_timeout(get(), seconds)); }
+  void set_cancel(int (*cancelled)(void* user), void* user) {
+    detail::check(conrod_context_set_cancel(get(), cancelled, user));
   }
   void run() { detail::check(conrod_context_run(get())); }
   void enqueue(void* stream) { detail::check(conrod_context_enqueue(get(), stream)); }

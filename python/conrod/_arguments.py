@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import operator
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn
 
 from conrod._native import Error
@@ -83,6 +83,25 @@ def tolerance(value: object) -> float | None:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         refuse("tolerance", "a number, such as 0.01", value)
     return float(value)
+
+
+def flag(what: str, value: object) -> bool:
+    if value not in (True, False):
+        refuse(what, "True or False", value)
+    return bool(value)
+
+
+def seconds(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        refuse("timeout", "a number of seconds", value)
+    return float(value)
+
+
+def event(value: Any) -> Callable[[], bool]:
+    is_set: Callable[[], bool] | None = getattr(value, "is_set", None)
+    if not callable(is_set):
+        refuse("cancel", "a threading.Event", value)
+    return is_set
 
 
 def pins(value: object) -> list[tuple[str, str]]:

@@ -41,11 +41,13 @@ class Call:
         inputs: list[tuple[Port, Any]],
         outputs: Sequence[str],
         buffers: Mapping[str, Any],
+        timeout: float | None,
+        is_cancelled: Callable[[], bool] | None,
     ) -> dict[str, Any]:
         data = [self._datum(port, value) for port, value in inputs]
         into = [self._destination(name, buffers.get(name)) for name in outputs] if buffers else []
         on_device = self._takes_gpu or (self._stream is not None and not self._takes_numpy)
-        results = engine.run(data, self._stream, on_device, into)
+        results = engine.run(data, self._stream, on_device, into, timeout, is_cancelled)
 
         convert = _dlpack.from_tensor if on_device or self._takes_dlpack else _numpy.from_tensor
         return {

@@ -15,6 +15,10 @@ class _ModelProto(Protocol):
     def SerializeToString(self) -> bytes: ...  # noqa: N802
 
 
+class _Event(Protocol):
+    def is_set(self) -> bool: ...
+
+
 def _ports(ports: list[_native.Port]) -> list[Port]:
     return [Port(port.name, port.type, port.dtype, port.is_sequence) for port in ports]
 
@@ -71,20 +75,25 @@ class Engine:
         *,
         stream: int | None = None,
         out: Mapping[str, Any] | None = None,
+        timeout: float | None = None,
+        cancel: _Event | None = None,
     ) -> dict[str, Any]:
         """The outputs by name, in the model's order. They are the caller's to keep.
 
         numpy in gives numpy out, and DLPack in gives DLPack out. With `stream`, a raw CUDA stream,
-        the work is only enqueued there. `out` holds buffers to write outputs into, by name.
+        the work is only enqueued there. `out` holds buffers to write outputs into, by name. The run
+        fails once it has taken `timeout` seconds, or once `cancel`, a `threading.Event`, is set.
         """
         engine = self._engine
         _check_names("inputs", inputs, self._input_names, engine.check_input_name)
         if out is not None:
             _check_names("out", out, self._output_names, engine.check_output_name)
         call = Call(None if stream is None else _arguments.stream(stream))
+        timeout = None if timeout is None else _arguments.seconds(timeout)
+        is_cancelled = None if cancel is None else _arguments.event(cancel)
         values = [(port, inputs.get(port.name)) for port in self._inputs]
         try:
-            return call.run(engine, values, self._output_order, out or {})
+            return call.run(engine, values, self._output_order, out or {}, timeout, is_cancelled)
         finally:
             _native.release_dropped()
 
@@ -175,10 +184,27 @@ def build(
     )
 
 
-def load(path: Path, device: str = "auto", threads: int | None = None) -> Engine:
-    """Opens an engine file. On another device or release it tunes again, and logs that it did."""
+def load(
+    path: Path,
+    device: str = "auto",
+    threads: int | None = None,
+    *,
+    retune: bool = True,
+    cached_kernels: bool = True,
+) -> Engine:
+    """Opens an engine file. On another device or release it tunes again, and logs that it did.
+
+    Args:
+        retune: If false, it fails instead of tuning again, and names what has changed.
+        cached_kernels: If false, the GPU code that the file holds is not used. For a file from
+            someone whose programs you would not run.
+    """
     return Engine(
         _native.load(
-            _arguments.path(path), _arguments.text("device", device), _arguments.threads(threads)
+            _arguments.path(path),
+            _arguments.text("device", device),
+            _arguments.threads(threads),
+            _arguments.flag("retune", retune),
+            _arguments.flag("cached_kernels", cached_kernels),
         )
     )

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/fork.h"
 #include "base/report.h"
 #include "base/system.h"
 #include "engine/failure.h"
@@ -37,7 +38,7 @@ void log(const char* level, const std::string& message) {
 /// Leaves Python while it exists, but for short visits.
 class Absence final : public Listener {
  public:
-  explicit Absence(std::exception_ptr& raised) : raised_(raised) {}
+  Absence(std::exception_ptr& raised, FunctionRef<void()> watch) : raised_(raised), watch_(watch) {}
   Absence(const Absence&) = delete;
   Absence& operator=(const Absence&) = delete;
   ~Absence() override { take_gil(thread_); }
@@ -53,8 +54,9 @@ class Absence final : public Listener {
 
   bool wants_to_stop() override {
     if (is_due(last_check_, 0.1)) {
-      visit([] {
+      visit([&] {
         if (PyErr_CheckSignals() != 0) throw nb::python_error();
+        watch_();
       });
     }
     return raised_ != nullptr;
@@ -80,13 +82,14 @@ class Absence final : public Listener {
   }
 
   std::exception_ptr& raised_;
+  FunctionRef<void()> watch_;
   PyThreadState* thread_ = PyEval_SaveThread();
   double last_check_ = now();
   double last_progress_ = last_check_;
 };
 
 struct Dropped {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::vector<std::pair<void*, void (*)(void*)>> releases;
 };
 
@@ -99,9 +102,13 @@ Dropped& dropped() {
 }  // namespace
 
 void without_gil(FunctionRef<void()> work) {
+  without_gil(work, [] {});
+}
+
+void without_gil(FunctionRef<void()> work, FunctionRef<void()> watch) {
   std::exception_ptr raised;
   try {
-    const Absence absence(raised);
+    const Absence absence(raised, watch);
     work();
   } catch (const std::exception& failure) {
     if (raised) std::rethrow_exception(raised);

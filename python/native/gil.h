@@ -10,6 +10,8 @@ namespace conrod::python {
 /// Does `work` with the GIL released. Its notes go to the logger "conrod", Ctrl-C stops it, and any
 /// failure of its own comes out as an `Error`.
 void without_gil(FunctionRef<void()> work);
+/// Also calls `watch`, with the GIL, about ten times a second.
+void without_gil(FunctionRef<void()> work, FunctionRef<void()> watch);
 
 /// An owner that any thread may drop, with or without the GIL, and under any lock: `release(held)`
 /// is only queued then.

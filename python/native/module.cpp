@@ -141,9 +141,12 @@ Ranges ranges_of(const Engine& engine) {
   return ranges;
 }
 
-Engine load(const nb::bytes& path, const std::string& device, std::optional<int> threads) {
+Engine load(const nb::bytes& path, const std::string& device, std::optional<int> threads,
+            bool retune, bool cached_kernels) {
   const std::string name(view_of(path));
-  return result_without_gil([&] { return Engine::load(name, {device, threads}); });
+  return result_without_gil([&] {
+    return Engine::load(name, {device, threads}, {retune, cached_kernels});
+  });
 }
 
 void save(const Engine& engine, const nb::bytes& path) {
@@ -152,9 +155,18 @@ void save(const Engine& engine, const nb::bytes& path) {
 }
 
 Data run(const Engine& engine, const Data& inputs, std::optional<uintptr_t> stream, bool on_device,
-         std::vector<std::optional<Tensor>> into) {
-  const plan::RunOptions options = {stream, on_device, std::move(into)};
-  return result_without_gil([&] { return engine.run(inputs, options); });
+         std::vector<std::optional<Tensor>> into, std::optional<double> timeout,
+         nb::handle is_cancelled) {
+  plan::RunOptions options = {stream, on_device, std::move(into), timeout};
+  bool cancelled = false;
+  const auto watch = [&] {
+    if (!is_cancelled.is_none()) cancelled = static_cast<bool>(nb::bool_(is_cancelled()));
+  };
+  if (!is_cancelled.is_none()) options.cancelled = [&] { return cancelled; };
+  watch();
+  Data outputs;
+  without_gil([&] { outputs = engine.run(inputs, options); }, watch);
+  return outputs;
 }
 
 void define_engine(nb::module_& module) {
@@ -179,12 +191,14 @@ void define_engine(nb::module_& module) {
            [](const Engine& self, const std::string& name) { self.signature().input_index(name); })
       .def("check_output_name",
            [](const Engine& self, const std::string& name) { self.signature().output_index(name); })
-      .def("run", run, "inputs"_a, "stream"_a.none(), "on_device"_a, "into"_a)
+      .def("run", run, "inputs"_a, "stream"_a.none(), "on_device"_a, "into"_a,
+           "timeout"_a.none() = nb::none(), "is_cancelled"_a.none() = nb::none())
       .def("save", save);
   module.def("build", build, "source"_a, "is_path"_a, "precision"_a.none(), "shapes"_a, "device"_a,
              "threads"_a.none(), "preprocess"_a, "pins"_a, "samples"_a.none(), "tolerance"_a.none(),
              "calibration"_a.none(), "ranges"_a, "means"_a);
-  module.def("load", load, "path"_a, "device"_a, "threads"_a.none());
+  module.def("load", load, "path"_a, "device"_a, "threads"_a.none(), "retune"_a,
+             "cached_kernels"_a);
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ class Bytes {
 /// Every allocation starts on a cache line, and this many bytes past its end may be read.
 constexpr int64_t kAlignment = 64;
 
-/// Uninitialised host memory. Fails, saying how much was asked for, if there is not enough.
+/// Uninitialised host memory. Throws `Unavailable` if there is not enough.
 std::shared_ptr<void> allocate(int64_t bytes);
 
 /// A 128-bit digest as 32 hexadecimal digits: a key for caches, not a defence against forgery.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/cache_folder.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "base/report.h"
+#include "base/settings.h"
 #include "base/system.h"
 #include "base/version.h"
 
@@ -15,31 +15,7 @@ std::string key_of(std::string_view question) {
   return digest(fmt::format("{} {}", version(), question));
 }
 
-// A file holds the digest of its answer and then the answer, so that damage reads as a miss.
-
-std::optional<Bytes> read_entry(const std::string& path) {
-  if (!file_exists(path)) return std::nullopt;
-  try {
-    const Bytes file = read_file(path);
-    const auto head = std::ssize(digest(""));
-    const std::string_view answer = file.slice(head, file.size() - head).view();
-    if (file.view().starts_with(digest(answer))) return Bytes(std::string(answer));
-  } catch (const Error& error) {
-    trace(error.what());
-  }
-  return std::nullopt;
-}
-
-void write_entry(const std::string& path, std::string_view answer) {
-  try {
-    AtomicFile file(path);
-    file.write(digest(answer));
-    file.write(answer);
-    file.commit(/*durable=*/false);
-  } catch (const Error& error) {
-    trace(error.what());  // A cache that cannot be written costs only time.
-  }
-}
+int64_t folder_limit() { return bytes_setting("CONROD_CACHE_LIMIT").value_or(2'000'000'000); }
 
 }  // namespace
 
@@ -54,14 +30,24 @@ std::optional<Bytes> Cache::find(std::string_view question) {
   const std::string key = key_of(question);
   const std::lock_guard lock(mutex_);
   if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
-  std::optional<Bytes> answer = folder_ ? read_entry(*folder_ + "/" + key) : std::nullopt;
+  std::optional<Bytes> answer = folder_ ? cache_folder::read(*folder_, key) : std::nullopt;
   if (answer) entries_[key] = *answer;
+  if (!answer && sealed_) throw Miss();
   return answer;
 }
 
 Bytes Cache::store(std::string_view question, std::string answer) {
+  constexpr int64_t kDiskBlock = 4096;
   const std::string key = key_of(question);
-  if (folder_ && make_private_folder(*folder_)) write_entry(*folder_ + "/" + key, answer);
+  if (folder_) {
+    cache_folder::write(*folder_, key, answer);
+    // Listing the folder is slow, so each trim leaves room for a while.
+    if ((allowance_ -= std::ssize(answer) + kDiskBlock) < 0) {
+      const int64_t limit = folder_limit();
+      allowance_ = limit / 16;
+      cache_folder::trim(*folder_, limit - limit / 16);
+    }
+  }
   const std::lock_guard lock(mutex_);
   return entries_[key] = stored_[key] = Bytes(std::move(answer));
 }

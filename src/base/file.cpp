@@ -3,14 +3,15 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
+#include <random>
 #include <system_error>
 
 #include "base/error.h"
@@ -62,7 +63,9 @@ std::optional<Bytes> copy_to_nameless_file(const Bytes& bytes) {
   const std::string folder = environment("TMPDIR").value_or("/var/tmp");
   const int descriptor = open(folder.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
   if (descriptor < 0) return std::nullopt;
-  bool written = true;
+  struct statvfs disk {};
+  bool written = fstatvfs(descriptor, &disk) != 0 || disk.f_blocks == 0 ||
+                 disk.f_bavail * disk.f_frsize > bytes.view().size();
   for (int64_t done = 0; written && done < bytes.size(); done += kWorthAFile) {
     const Bytes part = bytes.slice(done, std::min(kWorthAFile, bytes.size() - done));
     written = write_all(descriptor, part.view());
@@ -83,7 +86,24 @@ bool is_written_in_place(const std::string& path) {
   const mode_t type = type_of(path);
   CONROD_CHECK(type != S_IFDIR, "cannot write {}: it is a folder\n  name a file in it",
                in_quotes(path));
+  if (type == 0 && errno == ENAMETOOLONG) fail_to("write", path);
   return type != 0 && type != S_IFREG;
+}
+
+std::string link_to(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
+
+/// A file in `folder` that can be given its name later, or -1.
+int open_nameless(const std::string& folder, mode_t mode) {
+  const int descriptor = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+  if (descriptor < 0 || file_exists(link_to(descriptor))) return descriptor;
+  close(descriptor);
+  return -1;
+}
+
+/// Random, since processes in two containers may have one number.
+std::string temporary_name(const std::string& target) {
+  std::random_device random;
+  return fmt::format("{}.conrod-{:08x}{:08x}.part", parent_folder(target), random(), random());
 }
 
 }  // namespace
@@ -121,11 +141,18 @@ void release_pages(const Bytes& bytes) {
 }
 
 std::string peek_file(const std::string& path, int64_t size) {
-  if (type_of(path) != S_IFREG) return {};
+  if (!is_regular_file(path)) return {};
   return std::string(read_file(path).view().substr(0, size));
 }
 
 bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool is_regular_file(const std::string& path) { return type_of(path) == S_IFREG; }
+
+std::string parent_folder(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
+}
 
 std::string without_links(const std::string& path) {
   std::array<char, PATH_MAX> real{};
@@ -136,16 +163,23 @@ bool is_same_file(const std::string& a, const std::string& b) {
   return file_exists(a) && without_links(a) == without_links(b);
 }
 
-AtomicFile::AtomicFile(std::string path) : path_(std::move(path)), target_(without_links(path_)) {
-  static std::atomic<int> serial = 0;
+AtomicFile::AtomicFile(std::string path, bool is_private)
+    : path_(std::move(path)), target_(without_links(path_)), in_place_(is_written_in_place(path_)) {
   CONROD_CHECK(!path_.empty(), "cannot write a file with an empty name");
-  if (is_written_in_place(path_)) {
+  const mode_t mode = is_private ? 0600 : 0666;
+  if (in_place_) {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
-    temporary_ = fmt::format("{}.{}-{}.part", target_, getpid(), serial++);
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    descriptor_ = open_nameless(parent_folder(target_), mode);
+    if (descriptor_ < 0) {
+      temporary_ = temporary_name(target_);
+      descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    }
   }
   if (descriptor_ < 0) fail_to("write", path_);
+  struct stat old {};
+  if (!in_place_ && !is_private && stat(target_.c_str(), &old) == 0)
+    fchmod(descriptor_, old.st_mode & ACCESSPERMS);
 }
 
 AtomicFile::~AtomicFile() {
@@ -160,8 +194,15 @@ void AtomicFile::write(std::string_view bytes) {
 }
 
 void AtomicFile::commit(bool durable) {
-  if (!temporary_.empty()) {
+  if (!in_place_) {
     if (durable && fsync(descriptor_) != 0) fail_to("write", path_);
+    if (temporary_.empty()) {
+      temporary_ = temporary_name(target_);
+      if (linkat(AT_FDCWD, link_to(descriptor_).c_str(), AT_FDCWD, temporary_.c_str(),
+                 AT_SYMLINK_FOLLOW) != 0) {
+        fail_to("write", path_);
+      }
+    }
     if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_to("write", path_);
   }
   close(descriptor_);

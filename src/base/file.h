@@ -22,6 +22,9 @@ void release_pages(const Bytes& bytes);
 std::string peek_file(const std::string& path, int64_t size);
 
 bool file_exists(const std::string& path);
+bool is_regular_file(const std::string& path);
+/// With its final slash.
+std::string parent_folder(const std::string& path);
 /// The absolute path with every link followed, or `path` itself if there is no such file.
 std::string without_links(const std::string& path);
 bool is_same_file(const std::string& a, const std::string& b);
@@ -30,7 +33,8 @@ bool is_same_file(const std::string& a, const std::string& b);
 /// device is written in place.
 class AtomicFile {
  public:
-  explicit AtomicFile(std::string path);
+  /// A file that it replaces passes on its permissions, unless the new one `is_private`.
+  explicit AtomicFile(std::string path, bool is_private = false);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
@@ -43,7 +47,8 @@ class AtomicFile {
  private:
   std::string path_;
   std::string target_;
-  /// Empty when it writes in place.
+  bool in_place_;
+  /// Empty while the file has no name, so that even a killed process leaves nothing behind.
   std::string temporary_;
   int descriptor_ = -1;
   int64_t size_ = 0;

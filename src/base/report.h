@@ -27,6 +27,10 @@ class Listener {
   /// Asked often. True stops the work.
   virtual bool wants_to_stop() { return false; }
 
+ protected:
+  /// The listener that this one hides, or null.
+  Listener* outer() const { return outer_; }
+
  private:
   Listener* outer_;
 };

@@ -9,24 +9,9 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "base/arithmetic.h"
+#include "base/cgroup.h"
 
 namespace conrod {
-namespace {
-
-/// The cores that the cgroup's quota pays for, in version 2 or version 1.
-std::optional<int64_t> quota_cores() {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  if (quota <= 0 || period <= 0) return std::nullopt;
-  return ceil_div(quota, period);
-}
-
-}  // namespace
 
 std::optional<std::string> environment(const char* name) {
   const char* value = std::getenv(name);
@@ -39,7 +24,7 @@ int usable_cores() {
   const int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                             ? CPU_COUNT(&allowed)
                             : sysconf(_SC_NPROCESSORS_ONLN);
-  return static_cast<int>(std::max<int64_t>(1, std::min(cores, quota_cores().value_or(cores))));
+  return static_cast<int>(std::max<int64_t>(1, std::min(cores, cgroup_cores().value_or(cores))));
 }
 
 int64_t peak_resident_bytes() {

@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/bytes.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 namespace conrod {
@@ -33,6 +34,7 @@ Tensor::Tensor(DType dtype, Shape shape)
     : dtype_(dtype), shape_(std::move(shape)), count_(element_count(shape_)) {
   const int64_t bytes = checked_mul(count_, size_of(dtype));
   if (dtype == DType::String) {
+    check_memory(count_, sizeof(std::string));
     auto strings = std::make_shared<std::vector<std::string>>(count_);
     data_ = strings->data();
     owner_ = std::move(strings);

@@ -1,28 +1,21 @@
 #include "base/thread_pool.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <system_error>
 #include <thread>
-#include <tuple>
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "base/fork.h"
+#include "base/report.h"
 #include "base/system.h"
 
 namespace conrod {
 namespace {
 
 using Work = FunctionRef<void(ThreadPool::Claims&)>;
-
-/// Rises in a forked child, where the parent's threads do not exist.
-std::atomic<int>& fork_depth() {
-  static std::atomic<int> depth = 0;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++depth; });
-  return depth;
-}
 
 void relax() {
 #if defined(__x86_64__)
@@ -47,8 +40,14 @@ void await_change(const std::atomic<uint32_t>& value, uint32_t old) {
 class ThreadPool::Crew {
  public:
   explicit Crew(int size) : shares_(size) {
-    for (int worker = 1; worker < size; ++worker) {
-      threads_.emplace_back([this, worker] { serve(worker); });
+    try {
+      for (int worker = 1; worker < size; ++worker) {
+        threads_.emplace_back([this, worker] { serve(worker); });
+      }
+    } catch (const std::system_error& error) {
+      // Those that did start take the others' shares.
+      trace(fmt::format("only {} of {} threads started: {}", threads_.size() + 1, size,
+                        error.what()));
     }
   }
   Crew(const Crew&) = delete;
@@ -64,7 +63,7 @@ class ThreadPool::Crew {
 
   /// False, with nothing done, if the crew cannot take the job.
   bool try_run(int64_t count, int shares, Work job) {
-    if (inherited() || busy_.exchange(true, std::memory_order_acquire)) return false;
+    if (busy_.exchange(true, std::memory_order_acquire)) return false;
     work_ = &job;
     open_shares_ = std::span(shares_).first(shares);
     for (int i = 0; i < shares; ++i) {
@@ -137,6 +136,7 @@ class ThreadPool::Crew {
 };
 
 std::optional<int64_t> ThreadPool::Claims::next() {
+  if (worker_ == 0) check_interrupt();
   for (; emptied_ < shares_.size(); ++emptied_) {
     Share& share = shares_[(worker_ + emptied_) % shares_.size()];
     if (share.next.load(std::memory_order_relaxed) >= share.end) continue;
@@ -146,12 +146,18 @@ std::optional<int64_t> ThreadPool::Claims::next() {
   return std::nullopt;
 }
 
-ThreadPool::ThreadPool(int threads)
-    : size_(std::max(threads, 1)), crew_(std::make_unique<Crew>(size_)) {}
+ThreadPool::ThreadPool(int threads) : size_(std::max(threads, 1)), crew_(new Crew(size_)) {}
 
 ThreadPool::~ThreadPool() {
   // Threads that exist only in the parent process cannot be joined.
-  if (crew_->inherited()) std::ignore = crew_.release();
+  if (Crew* crew = crew_; !crew->inherited()) delete crew;
+}
+
+ThreadPool::Crew& ThreadPool::crew() {
+  Crew* crew = crew_.load(std::memory_order_acquire);
+  if (!crew->inherited()) return *crew;
+  auto fresh = std::make_unique<Crew>(size_);
+  return crew_.compare_exchange_strong(crew, fresh.get()) ? *fresh.release() : *crew;
 }
 
 ThreadPool& ThreadPool::shared() {
@@ -163,12 +169,12 @@ void ThreadPool::for_each(int64_t count, FunctionRef<void(int64_t, int)> task) {
   const auto work = [&](Claims& claims) {
     while (const auto index = claims.next()) task(*index, claims.worker());
   };
-  if (count > 1 && size_ > 1 && crew_->try_run(count, 1, work)) return;
-  for (int64_t index = 0; index < count; ++index) task(index, 0);
+  if (count > 1 && size_ > 1 && crew().try_run(count, 1, work)) return;
+  share(count, /*alone=*/true, work);
 }
 
 void ThreadPool::share(int64_t count, bool alone, Work work) {
-  if (!alone && count > 1 && size_ > 1 && crew_->try_run(count, size_, work)) return;
+  if (!alone && count > 1 && size_ > 1 && crew().try_run(count, size_, work)) return;
   Share whole{.end = count};
   Claims claims({&whole, 1}, 0);
   work(claims);
@@ -176,7 +182,11 @@ void ThreadPool::share(int64_t count, bool alone, Work work) {
 
 void ThreadPool::for_ranges(int64_t count, int64_t grain,
                             FunctionRef<void(int64_t, int64_t)> task) {
-  const int64_t step = std::max({int64_t{1}, grain, ceil_div(count, int64_t{4} * size_)});
+  constexpr int64_t kMostGrains = 1024;  // so that even a huge job can be interrupted
+  const int64_t least = std::max<int64_t>(1, grain);
+  const int64_t step =
+      std::max(least, std::min(ceil_div(count, int64_t{4} * size_),
+                               std::min(least, INT64_MAX / kMostGrains) * kMostGrains));
   for_each(ceil_div(count, step),
            [&](int64_t i, int) { task(i * step, std::min(count, (i + 1) * step)); });
 }

@@ -13,7 +13,8 @@ namespace conrod {
 /// Persistent threads that spin briefly between jobs and then sleep.
 ///
 /// The caller works too. A caller that finds the pool busy (another thread's job, or its own,
-/// nested) does the whole job alone, so any thread may use any pool at any time.
+/// nested) does the whole job alone, so any thread may use any pool at any time. Between its tasks,
+/// the caller heeds `check_interrupt`. A forked child gets threads of its own.
 class ThreadPool {
  public:
   /// A stretch of a job's indices.
@@ -59,8 +60,10 @@ class ThreadPool {
 
  private:
   class Crew;
+  Crew& crew();
+
   int size_;
-  std::unique_ptr<Crew> crew_;
+  std::atomic<Crew*> crew_;
 };
 
 }  // namespace conrod

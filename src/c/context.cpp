@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "engine.h"
+#include "engine/backends.h"
 #include "engine/c_kernel.h"
 
 using namespace conrod;
@@ -29,6 +30,16 @@ struct conrod_context {  // NOLINT(readability-identifier-naming)
     std::optional<Tensor>& output = options_.into[signature().output_index(name)];
     output.reset();
     if (tensor != nullptr) output = borrow(tensor, name);
+  }
+
+  void set_timeout(double seconds) {
+    if (seconds != 0) engine::check_timeout(seconds);
+    options_.timeout = seconds != 0 ? std::optional(seconds) : std::nullopt;
+  }
+
+  void set_cancel(int (*cancelled)(void*), void* user) {
+    options_.cancelled = nullptr;
+    if (cancelled != nullptr) options_.cancelled = [=] { return cancelled(user) != 0; };
   }
 
   conrod_tensor predict(const char* name) {
@@ -140,6 +151,15 @@ conrod_status conrod_context_predict_output(conrod_context* context, const char*
     c::write_struct(required(context, "the context")->predict(required(name, "the name")), tensor,
                     "the tensor");
   });
+}
+
+conrod_status conrod_context_set_timeout(conrod_context* context, double seconds) {
+  return c::guarded([&] { required(context, "the context")->set_timeout(seconds); });
+}
+
+conrod_status conrod_context_set_cancel(conrod_context* context, int (*cancelled)(void* user),
+                                        void* user) {
+  return c::guarded([&] { required(context, "the context")->set_cancel(cancelled, user); });
 }
 
 conrod_status conrod_context_run(conrod_context* context) {

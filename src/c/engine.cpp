@@ -109,7 +109,9 @@ conrod_status conrod_engine_load(const char* path, const conrod_options* options
     CONROD_CHECK(chosen.precision == nullptr && chosen.shape_count == 0,
                  "an engine file is built already, so a precision or shapes cannot change it\n"
                  "  leave them out, or build the ONNX model");
-    return engine::Engine::load(std::string(required(path, "the path")), c::placement_of(chosen));
+    return engine::Engine::load(
+        std::string(required(path, "the path")), c::placement_of(chosen),
+        {.retune = chosen.no_retune == 0, .cached_kernels = chosen.no_cached_kernels == 0});
   });
 }
 

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/report.h"
 #include "console.h"
+#include "engine/backends.h"
 #include "inputs.h"
 #include "tools/pictures/gallery.h"
 #include "tools/pictures/narrator.h"
@@ -26,6 +27,7 @@ class Run : public Command {
     options.value("--threshold", "SCORE", &threshold_,
                   "A detection's least score; by default 0.25");
     options.value("--boxes", "ORDER", &boxes_, "xyxy, yxyx or cxcywh, if the guess is wrong");
+    options.value("--timeout", "SECONDS", &timeout_, "Fail if a run takes longer");
     options.check([this] { finish(); });
   }
 
@@ -40,7 +42,7 @@ class Run : public Command {
     tools::OutputFile file;
     for (; sample_; sample_ = samples_ ? samples_->next() : std::nullopt) {
       progress(many ? "running " + printable(sample_->name) : "running", 0, 0);
-      const Data outputs = job.engine.run(sample_->inputs);
+      const Data outputs = job.engine.run(sample_->inputs, {.timeout = timeout_});
       check_interrupt();
       const std::string text = tell(job.engine.signature(), outputs);
       if (output_) file.add(job.engine.signature(), outputs, many ? sample_->name + "/" : "");
@@ -59,6 +61,7 @@ class Run : public Command {
     detection_.threshold = threshold_.value_or(detection_.threshold);
     CONROD_CHECK(detection_.threshold >= 0 && detection_.threshold <= 1,
                  "--threshold must be from 0 to 1");
+    if (timeout_) engine::check_timeout(*timeout_);
     if (boxes_) detection_.order = tools::box_order_named(*boxes_);
   }
 
@@ -100,6 +103,7 @@ class Run : public Command {
   std::optional<std::string> draw_;
   std::optional<double> threshold_;
   std::optional<std::string> boxes_;
+  std::optional<double> timeout_;
   tools::DetectionOptions detection_;
 
   std::optional<tools::SampleStream> samples_;

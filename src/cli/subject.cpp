@@ -75,6 +75,11 @@ void Subject::declare(Options& options, const std::string& kinds) {
   options.value("--preprocess", "STEPS|FILE", &preprocess_,
                 "Work on pictures to put in front of the model");
   options.value("--plugin", "LIBRARY", &plugins_, "A shared library of custom operators");
+  if (kinds.find("ENGINE") != std::string::npos) {
+    options.flag("--no-retune", &no_retune_, "Fail if an engine would have to tune again");
+    options.flag("--no-cached-kernels", &no_cached_kernels_,
+                 "Use none of the GPU code that an engine file holds");
+  }
   options.check([this] { finish(); });
 }
 
@@ -107,6 +112,10 @@ void Subject::load_plugins() const {
 bool Subject::is_engine() const { return engine::is_engine_file(file_); }
 
 onnx::Model Subject::read() const {
+  CONROD_CHECK(!no_retune_,
+               "{} is not an engine file, so it has yet to be tuned\n"
+               "  build an engine from it, or leave out --no-retune",
+               in_quotes(file_));
   progress("reading the model", 0, 0);
   load_plugins();
   return tools::with_preprocessing(engine::read_model(file_), preprocess_);
@@ -137,7 +146,8 @@ engine::Engine Subject::load() const {
   refuse(steers_ && samples_, "--samples");
   refuse(steers_ && tolerance_, "--tolerance");
   load_plugins();
-  engine::Engine engine = engine::Engine::load(file_, placement_);
+  engine::Engine engine = engine::Engine::load(
+      file_, placement_, {.retune = !no_retune_, .cached_kernels = !no_cached_kernels_});
   const std::string& built = engine.choices().precision;
   CONROD_CHECK(precision_.value_or(built) == built,
                "{} was built in {}, which --precision cannot change\n"

@@ -57,6 +57,8 @@ class Subject {
   std::optional<std::string> samples_;
   std::optional<double> tolerance_;
   std::optional<std::string> calibration_;
+  bool no_retune_ = false;
+  bool no_cached_kernels_ = false;
   bool steers_ = true;
 };
 

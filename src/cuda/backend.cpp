@@ -6,8 +6,10 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/report.h"
+#include "base/unavailable.h"
 #include "cuda/cublas.h"
 #include "cuda/cudnn.h"
+#include "cuda/installed.h"
 #include "cuda/queue.h"
 #include "cuda/streams.h"
 #include "cuda/tactics.h"
@@ -64,6 +66,12 @@ bool overflows_float16(const plan::Operand& operand) {
   return beyond > 0;
 }
 
+/// `version` has two digits for each of its last two parts, and is 0 for a missing library.
+std::string with_version(std::string_view library, int64_t version) {
+  if (version == 0) return fmt::format("no {}", library);
+  return fmt::format("{} {}.{}.{}", library, version / 10000, version / 100 % 100, version % 100);
+}
+
 class Backend final : public plan::Backend, public Streams {
  public:
   Backend(const Gpu& gpu, const plan::BackendOptions& options)
@@ -82,9 +90,10 @@ class Backend final : public plan::Backend, public Streams {
 
   std::string fingerprint() const override {
     const Gpu& gpu = toolbox_.gpu;
-    return fmt::format("{} sm_{} x{} {} kernels {} cudnn {} cublas {}", gpu.name, gpu.architecture,
-                       gpu.multiprocessors, precision(), kernels_digest(), cudnn_version(),
-                       cublas_version());
+    return fmt::format("{}; sm_{}; {} multiprocessors; {}; kernel sources {}; {}; {}", gpu.name,
+                       gpu.architecture, gpu.multiprocessors, precision(),
+                       kernels_digest().substr(0, 16), with_version("cuDNN", cudnn_version()),
+                       with_version("cuBLASLt", cublas_version()));
   }
 
   bool runs(const ir::Node& node) const override {
@@ -151,10 +160,10 @@ class Backend final : public plan::Backend, public Streams {
     const bool conv = kind == OpKind::Conv;
     if ((conv ? cudnn_version() : cublas_version()) != 0 || noted_[conv ? 1 : 0].exchange(true))
       return;
-    note(fmt::format(
-        "{} was not found, so some {} run many times slower than they could; install it",
-        conv ? "cuDNN 9 (libcudnn.so.9)" : "cuBLASLt (libcublasLt.so)",
-        conv ? "convolutions" : "matrix products"));
+    note(fmt::format("{} was not found, so some {} run many times slower than they could\n  {}",
+                     conv ? "cuDNN 9 (libcudnn.so.9)" : "cuBLASLt (libcublasLt.so)",
+                     conv ? "convolutions" : "matrix products",
+                     install_advice(toolbox_.gpu.driver_version >= 13000 ? 13 : 12)));
   }
 
   Toolbox toolbox_;
@@ -171,6 +180,15 @@ std::optional<std::string> obstacle(int index) {
     return std::nullopt;
   } catch (const Error& error) {
     return error.what();
+  }
+}
+
+bool lacks_only_nvrtc() {
+  try {
+    if (has_gpu()) require_nvrtc(Gpu::open(0));
+    return false;
+  } catch (const Error& error) {
+    return dynamic_cast<const Unavailable*>(&error) != nullptr;
   }
 }
 

@@ -11,6 +11,9 @@ namespace conrod::cuda {
 /// Why GPU `index` cannot be used and what to do about it, or nothing if it can.
 std::optional<std::string> obstacle(int index);
 
+/// Whether the first GPU would serve if NVRTC were there.
+bool lacks_only_nvrtc();
+
 /// Whether the machine has an NVIDIA GPU at all, usable or not.
 bool has_gpu();
 

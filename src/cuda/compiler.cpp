@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/report.h"
+#include "base/unavailable.h"
 #include "cuda/embedded.h"
 #include "cuda/installed.h"
 
@@ -35,10 +36,11 @@ const Nvrtc& nvrtc(const Gpu& gpu) {
     auto library = has_13 ? open_nvidia_library({"libnvrtc.so.13"}) : std::nullopt;
     if (!library) library = open_nvidia_library({"libnvrtc.so.12"});
     const int release = has_13 ? 13 : 12;
-    CONROD_CHECK(
-        library,
-        "NVRTC, which compiles GPU kernels, was not found: there is no libnvrtc.so.{}\n  {}",
-        release, install_advice(release));
+    if (!library) {
+      throw Unavailable(fmt::format(
+          "NVRTC, which compiles GPU kernels, was not found: there is no libnvrtc.so.{}\n  {}",
+          release, install_advice(release)));
+    }
     return Nvrtc{*library};
   }();
   return loaded;
@@ -86,9 +88,11 @@ std::string compile(const Gpu& gpu, const std::string& file, const std::string& 
   int major = 0;
   int minor = 0;
   api.version(&major, &minor);
-  CONROD_CHECK(major * 100 + minor >= 1204 || !file.starts_with("hopper"),
-               "NVRTC {}.{} is too old for this GPU's kernels, which need 12.4 or later\n  {}",
-               major, minor, install_advice(major));
+  if (major * 100 + minor < 1204 && file.starts_with("hopper")) {
+    throw Unavailable(
+        fmt::format("NVRTC {}.{} is too old for this GPU's kernels, which need 12.4 or later\n  {}",
+                    major, minor, install_advice(major)));
+  }
   if (major * 100 + minor >= 1209) options.push_back("--no-cache");  // ours is enough
   if (api.compile.status(program, static_cast<int>(options.size()), options.data()) != 0) {
     trace(header);

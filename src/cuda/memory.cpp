@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "base/out_of_memory.h"
 #include "base/text.h"
+#include "base/unavailable.h"
 
 namespace conrod::cuda {
 namespace {
@@ -32,7 +32,7 @@ std::shared_ptr<void> Memory::allocate(int64_t bytes) {
     size_t available = 0;
     size_t total = 0;
     driver().memory_info(&available, &total);
-    throw OutOfMemory(
+    throw Unavailable(
         fmt::format("out of GPU memory: {} more were needed, and {} of {} are free\n"
                     "  use smaller inputs, or the precision fp16",
                     human_bytes(bytes), human_bytes(static_cast<int64_t>(available)),

@@ -40,6 +40,12 @@ void check_threads(int64_t threads) {
                threads, kMostThreads);
 }
 
+void check_timeout(double seconds) {
+  CONROD_CHECK(seconds > 0,
+               "a run cannot end within {:g} seconds\n  give a time limit above 0, or none",
+               seconds);
+}
+
 std::optional<Device> parse_device(const std::string& name) {
   if (name == "auto") return std::nullopt;
   if (name == "cpu") return Device{};

@@ -13,6 +13,7 @@ namespace conrod::engine {
 /// Each fails, listing what it accepts, if it is given anything else.
 void check_precision(const std::string& precision);
 void check_threads(int64_t threads);
+void check_timeout(double seconds);
 /// Nothing for "auto".
 std::optional<Device> parse_device(const std::string& name);
 

@@ -10,7 +10,6 @@
 #include "engine/backends.h"
 #include "engine/engine_file.h"
 #include "engine/pins.h"
-#include "engine/plugin.h"
 #include "engine/quantise.h"
 #include "onnx/reader.h"
 #include "passes/optimise.h"
@@ -96,6 +95,11 @@ bool overlap(const Tensor& a, const Tensor& b) {
 
 Engine::Engine(Imported imported, Choices choices, const Placement& placement,
                Cache::Entries answers)
+    : Engine(std::move(imported), std::move(choices), placement,
+             std::make_shared<Cache>(Cache::default_folder(), std::move(answers))) {}
+
+Engine::Engine(Imported imported, Choices choices, const Placement& placement,
+               const std::shared_ptr<Cache>& cache)
     : files_(imported.model->files),
       choices_(std::move(choices)),
       signature_(std::move(imported.signature)) {
@@ -103,7 +107,6 @@ Engine::Engine(Imported imported, Choices choices, const Placement& placement,
   CONROD_CHECK(choices_.settled() != "int8" || is_calibrated() || is_quantised(*imported.model),
                "int8 needs value ranges, and the model has no QuantizeLinear or DequantizeLinear "
                "nodes to give them\n  give samples to calibrate on, or choose fp16");
-  const auto cache = std::make_shared<Cache>(Cache::default_folder(), std::move(answers));
   const auto backend = make_backend(choices_.settled(), placement, cache);
   note_if_wider(choices_.settled(), *backend);
   const plan::Pins pins = make_pins(*imported.model, choices_, *backend, placement, cache);
@@ -151,29 +154,12 @@ bool Engine::is_calibrated() const {
   return choices_.settled() == "int8" && !choices_.ranges.empty();
 }
 
-Engine Engine::load(const std::string& path, const Placement& placement) {
-  return load(read_file(path), path, placement);
-}
-
-Engine Engine::load(const Bytes& content, const std::string& path, const Placement& placement) {
-  EngineFile file = parse_engine_file(content, path);
-  Engine engine(import_saved(onnx::parse_model(std::move(file.model), path), path),
-                std::move(file.choices), placement, std::move(file.cache));
-  if (engine.backend().cache().fresh_count() > 0) {
-    note(
-        fmt::format("{} was tuned again, for {} under Conrod {}\n"
-                    "  its tuning was for {} under Conrod {}, or for other libraries or settings",
-                    in_quotes(path), engine.backend().description(), version(),
-                    printable(file.tuned_on), printable(file.tuned_by)));
-  }
-  return engine;
-}
-
 EngineFile Engine::as_file() const {
   return {.model = files_,
           .choices = choices_,
           .tuned_by = std::string(version()),
           .tuned_on = backend().description(),
+          .tuned_with = backend().fingerprint(),
           .cache = backend().cache().kept()};
 }
 
@@ -185,6 +171,7 @@ Data Engine::run(const Data& inputs, const plan::RunOptions& options) const {
   signature_.check(inputs);
   check_devices(inputs, options);
   check_destinations(options);
+  if (options.timeout) check_timeout(*options.timeout);
   return executable_->run(inputs, options);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,9 +25,10 @@ class Engine {
   Engine(Imported imported, Choices choices, const Placement& placement,
          Cache::Entries answers = {});
   /// Tunes again, and notes it, wherever the file's answers do not hold.
-  static Engine load(const std::string& path, const Placement& placement);
+  static Engine load(const std::string& path, const Placement& placement, Loading loading = {});
   /// The same for a file's content, which it copies. `path` names it in messages.
-  static Engine load(const Bytes& content, const std::string& path, const Placement& placement);
+  static Engine load(const Bytes& content, const std::string& path, const Placement& placement,
+                     Loading loading = {});
 
   void save(const std::string& path) const;
   /// What `save` would write.
@@ -51,6 +53,12 @@ class Engine {
   const plan::Backend& backend() const { return executable_->backend(); }
 
  private:
+  Engine(Imported imported, Choices choices, const Placement& placement,
+         const std::shared_ptr<Cache>& cache);
+  /// Nothing if it would have to tune.
+  static std::optional<Engine> as_tuned(const EngineFile& file, const std::string& path,
+                                        const Placement& placement);
+
   EngineFile as_file() const;
   void check_devices(const Data& inputs, const plan::RunOptions& options) const;
   void check_destinations(const plan::RunOptions& options) const;

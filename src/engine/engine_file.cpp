@@ -81,6 +81,7 @@ std::string manifest_of(const EngineFile& file) {
   if (!file.choices.labels.empty()) manifest["labels"] = file.choices.labels;
   manifest["tuned_by"] = file.tuned_by;
   manifest["tuned_on"] = file.tuned_on;
+  manifest["tuned_with"] = file.tuned_with;
   try {
     return manifest.dump(2) + "\n";
   } catch (const Json::exception&) {
@@ -101,6 +102,7 @@ std::string read_manifest(const std::string& path, std::string_view text, Engine
                  "\n  it was written by Conrod {}: upgrade, or build it again from the ONNX model",
                  in_quotes(path), format, kFormat, printable(file.tuned_by));
     manifest.at("tuned_on").get_to(file.tuned_on);
+    file.tuned_with = manifest.value("tuned_with", file.tuned_on);
     manifest.at("precision").get_to(file.choices.precision);
     manifest.at("shapes").get_to(file.choices.shapes);
     read_accuracy(manifest, file.choices);

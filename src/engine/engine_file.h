@@ -15,6 +15,8 @@ struct EngineFile {
   /// The release and the device that filled `cache`, for people.
   std::string tuned_by;
   std::string tuned_on;
+  /// The backend's fingerprint, to say what has changed.
+  std::string tuned_with;
   Cache::Entries cache;
 };
 

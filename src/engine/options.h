@@ -75,4 +75,12 @@ struct Placement {
   std::function<std::shared_ptr<plan::Backend>(const plan::BackendOptions&)> stand_in;
 };
 
+/// What a load may do.
+struct Loading {
+  /// Without it, a load fails where it would have to time tactics or compile kernels.
+  bool retune = true;
+  /// Without it, the file's cache is passed over, and so none of its code runs.
+  bool cached_kernels = true;
+};
+
 }  // namespace conrod::engine

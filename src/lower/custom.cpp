@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/fork.h"
 #include "ir/infer.h"
 #include "lower/contract.h"
 #include "lower/registry.h"
@@ -20,7 +21,7 @@ struct Definition {
 };
 
 struct Registry {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   /// The newest first.
   std::vector<Definition> definitions;
 };

@@ -11,15 +11,9 @@ namespace {
 
 using Loader = FunctionRef<Bytes(const std::string& location)>;
 
-/// With its final slash.
-std::string folder_of(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
-}
-
 /// A model must not be able to read any file that its user can. Links may lead only to the model's
 /// folder or to where the model's own file really lies, as they do in a Hugging Face cache.
-Bytes read_weights(const std::string& model_path, const std::string& location) {
+std::string find_weights(const std::string& model_path, const std::string& location) {
   const auto expect_inside = [&](bool inside) {
     CONROD_CHECK(inside,
                  "its weights are in {}, which leads outside the model's folder\n"
@@ -28,18 +22,19 @@ Bytes read_weights(const std::string& model_path, const std::string& location) {
   };
   expect_inside(!location.starts_with('/') && location.find('\0') == std::string::npos &&
                 ("/" + location + "/").find("/../") == std::string::npos);
-  const std::string path = folder_of(model_path) + location;
+  const std::string path = parent_folder(model_path) + location;
   CONROD_CHECK(file_exists(path),
                "its weights are in {}, which is missing\n"
                "  copy that file too: it was written together with the model",
                in_quotes(path));
   const std::string target = without_links(path);
-  const std::string folder = without_links(folder_of(model_path));
+  const std::string folder = without_links(parent_folder(model_path));
   expect_inside(target.starts_with(folder == "/" ? folder : folder + "/") ||
-                target.starts_with(folder_of(without_links(model_path))));
-  Bytes weights = snapshot(read_file(target));
-  refuse_lfs_pointer(weights.view(), in_quotes(path));
-  return weights;
+                target.starts_with(parent_folder(without_links(model_path))));
+  CONROD_CHECK(is_regular_file(target),
+               "its weights are in {}, which is not a plain file\n  export the model again",
+               in_quotes(path));
+  return target;
 }
 
 /// Writers put the IR version first, as a small number in field 1.
@@ -94,8 +89,13 @@ Bytes no_folder(const std::string& location) {
 Model read_model(const std::string& path) {
   // An engine keeps its model, whatever becomes of the files.
   Bytes content = snapshot(read_file(path));
-  return parse({std::move(content)}, path,
-               [&](const std::string& location) { return read_weights(path, location); });
+  std::map<std::string, Bytes> copies;  // one file may have any number of names
+  return parse({std::move(content)}, path, [&](const std::string& location) {
+    const auto [entry, added] = copies.try_emplace(find_weights(path, location));
+    if (added) entry->second = snapshot(read_file(entry->first));
+    refuse_lfs_pointer(entry->second.view(), in_quotes(parent_folder(path) + location));
+    return entry->second;
+  });
 }
 
 Model parse_model(Files files, const std::string& name) {

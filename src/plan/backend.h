@@ -137,7 +137,8 @@ class Backend {
   virtual Device device() const = 0;
   /// For people, such as "NVIDIA H100 80GB HBM3".
   virtual std::string description() const = 0;
-  /// The hardware, library versions and settings on which timings depend.
+  /// The hardware, library versions and settings on which timings depend, for people too: the facts
+  /// have "; " between them.
   virtual std::string fingerprint() const = 0;
   /// What it really computes in, which may be wider than what was asked for.
   virtual Precision precision() const = 0;

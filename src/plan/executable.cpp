@@ -5,10 +5,12 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/fork.h"
 #include "base/report.h"
 #include "base/system.h"
 #include "plan/custom.h"
 #include "plan/program.h"
+#include "plan/run_limit.h"
 #include "reference/fold.h"
 #include "reference/interpreter.h"
 
@@ -45,19 +47,25 @@ class RegionPlans {
                                      const Data& inputs) {
     constexpr size_t kMostPlans = 64;
     const std::string key = region->key(inputs);
-    const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find_if(
-        entries_, [&](const Entry& entry) { return entry.region == region && entry.key == key; });
-    if (found != entries_.end()) {
-      entries_.splice(entries_.begin(), entries_, found);
-    } else {
+    const auto is_wanted = [&](const Entry& entry) {
+      return entry.region == region && entry.key == key;
+    };
+    // Planning takes long, so other runs go on meanwhile. Of two like plans, the first is kept.
+    std::list<Entry> spare;
+    std::unique_lock lock(mutex_);
+    if (std::ranges::none_of(entries_, is_wanted)) {
+      lock.unlock();
       ir::Graph graph = region->lower(inputs);
       prepare_(graph);
-      entries_.push_front({region, key,
-                           std::make_shared<Program>(std::move(graph), backend_, pins_,
-                                                     ir::Binding(), constants_)});
-      if (entries_.size() > kMostPlans) entries_.pop_back();
+      spare.push_back({region, key,
+                       std::make_shared<Program>(std::move(graph), backend_, pins_, ir::Binding(),
+                                                 constants_)});
+      lock.lock();
     }
+    const auto found = std::ranges::find_if(entries_, is_wanted);
+    found != entries_.end() ? entries_.splice(entries_.begin(), entries_, found)
+                            : entries_.splice(entries_.begin(), spare);
+    if (entries_.size() > kMostPlans) spare.splice(spare.end(), entries_, --entries_.end());
     return entries_.front().program;
   }
 
@@ -72,7 +80,7 @@ class RegionPlans {
   Executable::Prepare prepare_;
   const Pins& pins_;
   Constants constants_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::list<Entry> entries_;
 };
 
@@ -367,7 +375,7 @@ class Executable::State {
 
   Prepare prepare_;
   RegionPlans regions_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::vector<Idle> idle_;
   std::vector<Idle> captured_;
   const Streams* streams_ = Streams::of(*backend);
@@ -381,7 +389,9 @@ Executable::Executable(std::shared_ptr<Backend> backend, ir::Graph graph,
 Executable::~Executable() = default;
 
 Data Executable::run(const Data& inputs, const RunOptions& options) const {
-  return state_->run(inputs, options, nullptr);
+  Data outputs;
+  within_limits(options, [&] { outputs = state_->run(inputs, options, nullptr); });
+  return outputs;
 }
 
 std::vector<StepReport> Executable::steps() const { return state_->programs.front().report(); }

@@ -50,6 +50,9 @@ struct RunOptions {
   bool outputs_on_device = false;
   /// Empty, or for each output the dense tensor to write it into, on the host or the device.
   std::vector<std::optional<Tensor>> into;
+  /// The run fails once it has taken this many seconds, or once `cancelled` says so.
+  std::optional<double> timeout;
+  std::function<bool()> cancelled;
 };
 
 /// Runs a schedule's kernels in place of a `Context`, to look at what they store.

@@ -4,8 +4,8 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "base/out_of_memory.h"
 #include "base/report.h"
+#include "base/unavailable.h"
 
 namespace conrod::plan {
 namespace {
@@ -106,7 +106,6 @@ std::vector<std::string> rank_candidates(const Group& group,
                                          const std::vector<Candidate>& candidates, Backend& backend,
                                          Queue& queue) {
   const Candidate& plain = candidates.back();
-  if (plain.kernel == nullptr) return {};
   trace("timing " + signature(group));
   queue.start(std::nullopt);
   std::vector<std::pair<double, std::string>> times;
@@ -125,7 +124,7 @@ std::vector<std::string> rank_candidates(const Group& group,
           note(fmt::format("the tactic '{}' is not used for {}, as its results are off by {:.2g}",
                            candidate.name, summary(group), error));
         }
-      } catch (const OutOfMemory&) {
+      } catch (const Unavailable&) {
         throw;
       } catch (const Error& error) {
         trace(fmt::format("  {} does not apply: {}", candidate.name, error.what()));

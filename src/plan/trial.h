@@ -14,7 +14,7 @@ bool is_timeable(const Group& group);
 
 struct Candidate {
   std::string name;
-  /// Null if it could not be made.
+  /// Null if it could not be made, which the last never is.
   std::unique_ptr<Kernel> kernel;
 };
 

@@ -9,9 +9,9 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/out_of_memory.h"
 #include "base/report.h"
 #include "base/thread_pool.h"
+#include "base/unavailable.h"
 #include "plan/trial.h"
 
 namespace conrod::plan {
@@ -40,11 +40,20 @@ void for_each_with_progress(std::string_view stage, size_t count, FunctionRef<vo
 std::unique_ptr<Kernel> try_make(const Tactic& tactic, const Group& group) {
   try {
     return tactic.make();
-  } catch (const OutOfMemory&) {
+  } catch (const Unavailable&) {
     throw;
   } catch (const Error& error) {
     trace(fmt::format("{} does not apply to {}: {}", tactic.name, summary(group), error.what()));
     return nullptr;
+  }
+}
+
+/// The others are held against the plainest, so no ranking can do without it.
+std::unique_ptr<Kernel> make_plainest(const Tactic& tactic, const Group& group) {
+  try {
+    return tactic.make();
+  } catch (const Error& error) {
+    ir::fail_at(group.origins, error.what());
   }
 }
 
@@ -59,7 +68,8 @@ void hold_contests(const std::vector<const Choice*>& contests, Backend& backend)
   for_each_with_progress("compiling tactics", entries.size(), [&](size_t entry) {
     const auto [contest, i] = entries[entry];
     const Tactic& tactic = contests[contest]->tactics[i];
-    fields[contest][i] = {tactic.name, try_make(tactic, contests[contest]->step->group)};
+    const auto make = i + 1 < fields[contest].size() ? try_make : make_plainest;
+    fields[contest][i] = {tactic.name, make(tactic, contests[contest]->step->group)};
   });
   const std::unique_ptr<Queue> queue = backend.make_queue();
   for (int64_t contest = 0; contest < std::ssize(contests); ++contest) {

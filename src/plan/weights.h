@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 
+#include "base/fork.h"
 #include "base/function_ref.h"
 #include "base/tensor.h"
 
@@ -25,7 +26,7 @@ class WeightStore {
     std::mutex packing;
     std::weak_ptr<const Tensor> packed;
   };
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   std::map<std::string, Slot> slots_;
 };
 

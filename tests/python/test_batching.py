@@ -77,7 +77,7 @@ def obstacle(model):
 
 def check_as_alone(model, requests, most_rows=16):
     engine = conrod.build(model, device="cpu")
-    answers = run_together(engine, requests, most_rows)
+    answers = run_together(engine.run, requests, most_rows)
     for inputs, answer in zip(requests, answers, strict=True):
         for name, want in engine.run(inputs).items():
             np.testing.assert_allclose(answer.outputs[name], want, 1e-5, 1e-5, strict=True)
@@ -136,7 +136,7 @@ def test_a_bad_request_fails_alone():
     table = floats(5, 2)
     model = parse("(int64[n] i) => (float[n,2] y) { y = Gather(w, i) }", w=table)
     requests = [{"i": np.array([i])} for i in (1, 7, 3)]
-    first, bad, last = run_together(conrod.build(model, device="cpu"), requests, 16)
+    first, bad, last = run_together(conrod.build(model, device="cpu").run, requests, 16)
     assert "7" in bad.error
     np.testing.assert_array_equal([first.outputs["y"][0], last.outputs["y"][0]], table[[1, 3]])
 

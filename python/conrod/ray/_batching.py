@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from conrod._engine import Engine
 from conrod._native import Error
 
 Arrays = dict[str, NDArray[Any]]
+Run = Callable[[Arrays], Arrays]
 
 
 class Answer(NamedTuple):
@@ -22,9 +22,9 @@ class Answer(NamedTuple):
     company: int = 1
 
 
-def run_alone(engine: Engine, inputs: Arrays) -> Answer:
+def run_alone(run: Run, inputs: Arrays) -> Answer:
     try:
-        return Answer(engine.run(inputs))
+        return Answer(run(inputs))
     except Error as error:
         return Answer({}, str(error))
 
@@ -51,10 +51,10 @@ def _groups(requests: Sequence[Arrays], most_rows: int) -> Iterator[list[int]]:
     yield from filling.values()
 
 
-def _run_joined(engine: Engine, group: list[Arrays]) -> list[Answer]:
+def _run_joined(run: Run, group: list[Arrays]) -> list[Answer]:
     if len(group) > 1:
         joined = {name: np.concatenate([inputs[name] for inputs in group]) for name in group[0]}
-        answer = run_alone(engine, joined)
+        answer = run_alone(run, joined)
         if answer.error is None:
             ends = np.cumsum([_rows(inputs) for inputs in group])[:-1]
             parts = {name: np.split(array, ends) for name, array in answer.outputs.items()}
@@ -63,12 +63,12 @@ def _run_joined(engine: Engine, group: list[Arrays]) -> list[Answer]:
                 for i in range(len(group))
             ]
     # One bad request, such as an index out of range, must not fail the others.
-    return [run_alone(engine, inputs) for inputs in group]
+    return [run_alone(run, inputs) for inputs in group]
 
 
-def run_together(engine: Engine, requests: Sequence[Arrays], most_rows: int) -> list[Answer]:
+def run_together(run: Run, requests: Sequence[Arrays], most_rows: int) -> list[Answer]:
     """Only for an engine that has no batching obstacle."""
     answers: dict[int, Answer] = {}
     for group in _groups(requests, most_rows):
-        answers.update(zip(group, _run_joined(engine, [requests[i] for i in group]), strict=True))
+        answers.update(zip(group, _run_joined(run, [requests[i] for i in group]), strict=True))
     return [answers[place] for place in range(len(requests))]

@@ -82,6 +82,13 @@ def _parse_arguments() -> argparse.Namespace:
         metavar="N",
         help="the size beyond which it answers 413 (512)",
     )
+    add(
+        "--timeout",
+        type=_number(float, 0.001, math.inf),
+        default=300,
+        metavar="SECONDS",
+        help="the time after which a run fails (300)",
+    )
     options = parser.parse_intermixed_args()
     options.address = options.address or os.environ.get("RAY_ADDRESS") or "local"
     names = [Path(path).stem for path in options.engines]

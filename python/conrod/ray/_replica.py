@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -27,6 +28,7 @@ class Setup:
     # 1 unless the engine's rows are independent.
     max_batch: int
     plugins: list[str]
+    timeout: float
 
 
 class Replica:
@@ -35,7 +37,8 @@ class Replica:
         for library in setup.plugins:
             load_plugin(library)
         with engine_file(memoryview(ray.get(setup.content)), setup.name) as path:
-            self._engine = _engine.load(path, setup.device, setup.threads)
+            engine = _engine.load(path, setup.device, setup.threads)
+        self._run = functools.partial(engine.run, timeout=setup.timeout)
         self._max_batch = setup.max_batch
         # One run at a time has all the threads, and the event loop stays free to gather the next.
         self._worker = ThreadPoolExecutor(1)
@@ -46,12 +49,12 @@ class Replica:
         if self._max_batch > 1:
             answer = await self._run_waiting(inputs)
         else:
-            answer = await asyncio.wrap_future(self._worker.submit(run_alone, self._engine, inputs))
+            answer = await asyncio.wrap_future(self._worker.submit(run_alone, self._run, inputs))
         outputs = {name: array for name, array in answer.outputs.items() if name in wanted}
         return answer._replace(outputs=outputs)
 
     # A batch is whatever came during the last run, so a lone request waits for nothing.
     @serve.batch(batch_wait_timeout_s=0)
     async def _run_waiting(self, requests: list[Arrays]) -> list[Answer]:
-        work = self._worker.submit(run_together, self._engine, requests, self._max_batch)
+        work = self._worker.submit(run_together, self._run, requests, self._max_batch)
         return await asyncio.wrap_future(work)

@@ -72,7 +72,15 @@ def _application(models: dict[str, Model], options: Namespace) -> serve.Applicat
             max_ongoing_requests=max(2 * max_batch, 10),
             **_COMMON,
         )
-        setup = Setup(name, ray.put(model.content), device, threads, max_batch, options.plugin)
+        setup = Setup(
+            name,
+            ray.put(model.content),
+            device,
+            threads,
+            max_batch,
+            options.plugin,
+            options.timeout,
+        )
         replicas[name] = deployment.bind(setup)
 
     limits = Limits(options.max_batch, options.max_pending, int(options.max_request_mb * 1e6))
