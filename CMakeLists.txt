@@ -4,6 +4,7 @@ project(conrod VERSION 0.1.0 LANGUAGES CXX)
 option(CONROD_TESTS "Build the C++ tests" OFF)
 option(CONROD_PYTHON "Build the Python package, importable from python/ in the build folder" OFF)
 option(CONROD_WERROR "Treat compiler warnings as errors" OFF)
+option(CONROD_UNITY "Compile each folder as one unit, which is several times faster" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

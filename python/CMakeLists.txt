@@ -5,6 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(conrod_python NB_DOMAIN conrod NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
+conrod_unite(conrod_python)
 target_link_libraries(conrod_python PRIVATE conrod_tools)
 set_target_properties(conrod_python PROPERTIES
                       OUTPUT_NAME _native

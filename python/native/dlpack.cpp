@@ -95,7 +95,7 @@ DType decode(nb::dlpack::dtype type) {
   return row->dtype;
 }
 
-Device decode(nb::dlpack::device device) {
+Device device_from(nb::dlpack::device device) {
   switch (device.device_type) {
     case nb::device::cpu::value:
     case nb::device::cuda_host::value: return {};
@@ -131,7 +131,7 @@ std::optional<Tensor> adopt(const Description& source, std::shared_ptr<const voi
                             bool for_writing) {
   const char* data = static_cast<const char*>(source.data) + source.byte_offset;
   Tensor view(decode(source.dtype), Shape(source.shape, source.shape + source.ndim), data,
-              std::move(owner), decode(source.device));
+              std::move(owner), device_from(source.device));
   const bool dense = view.count() == 0 || is_dense(source);
   const bool aligned =
       reinterpret_cast<uintptr_t>(data) % std::min<int64_t>(size_of(view.dtype()), 8) == 0;

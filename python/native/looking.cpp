@@ -74,7 +74,7 @@ bool report_if_faulty(const nb::bytes& source, bool is_path, const tools::Report
   });
 }
 
-void define(nb::module_& module) {
+void define_looking(nb::module_& module) {
   const nb::class_<tools::ReportOptions> options(module, "ReportOptions");
   module.def("is_engine_file", [](const nb::bytes& path) {
     return engine::is_engine_file(std::string(view_of(path)));
@@ -88,7 +88,7 @@ void define(nb::module_& module) {
   module.def("report_if_faulty", report_if_faulty);
 }
 
-const Part kPart("looking", define);
+const Part kLooking("looking", define_looking);
 
 }  // namespace
 }  // namespace conrod::python

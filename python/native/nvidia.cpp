@@ -24,12 +24,12 @@ nb::dict paths() {
   return found;
 }
 
-void define_module(nb::module_& module) {
+void define_nvidia(nb::module_& module) {
   cuda::add_package_folders(package_folders());
   module.def("paths", paths);
 }
 
-const Part kNvidia("nvidia", define_module);
+const Part kNvidia("nvidia", define_nvidia);
 
 }  // namespace
 }  // namespace conrod::python

@@ -61,29 +61,29 @@ lower::KernelMaker maker_of(const nb::object& bind) {
   };
 }
 
-void define(const std::string& name, const std::string& signature, const nb::object& bind,
-            bool on_device) {
+void define_operator(const std::string& name, const std::string& signature, const nb::object& bind,
+                     bool on_device) {
   lower::KernelMaker on_host = maker_of(bind);
   lower::KernelMaker on_gpu;
   if (on_device) std::swap(on_host, on_gpu);
   lower::define_operator(name, signature, on_host, on_gpu);
 }
 
-void load(const nb::bytes& path) {
+void load_library(const nb::bytes& path) {
   const std::string name(view_of(path));
   without_gil([&] { engine::load_plugin(name); });
 }
 
-void define_module(nb::module_& module) {
+void define_plugin(nb::module_& module) {
   nb::class_<ir::DeviceQueue>(module, "Queue")
       .def_prop_ro("stream", &ir::DeviceQueue::stream)
       .def("copy", &ir::DeviceQueue::copy)
       .def("order", &ir::DeviceQueue::order);
-  module.def("define", define, "name"_a, "signature"_a, "bind"_a, "on_device"_a);
-  module.def("load", load);
+  module.def("define", define_operator, "name"_a, "signature"_a, "bind"_a, "on_device"_a);
+  module.def("load", load_library);
 }
 
-const Part kPlugin("plugin", define_module);
+const Part kPlugin("plugin", define_plugin);
 
 }  // namespace
 }  // namespace conrod::python

@@ -107,7 +107,7 @@ nb::list remaining(const Result& result) {
   return findings;
 }
 
-void define(nb::module_& module) {
+void define_rewriting(nb::module_& module) {
   nb::class_<Result>(module, "Result")
       .def("nodes",
            [](const Result& self) {
@@ -137,7 +137,7 @@ void define(nb::module_& module) {
              "new_names"_a, "weights"_a.none(), "device"_a, "threads"_a.none());
 }
 
-const Part kPart("rewriting", define);
+const Part kRewriting("rewriting", define_rewriting);
 
 }  // namespace
 }  // namespace conrod::python

@@ -34,14 +34,14 @@ nb::tuple read_contract(const nb::bytes& path) {
   return nb::make_tuple(inputs, outputs, contract.batching_obstacle);
 }
 
-void define(nb::module_& module) {
+void define_serving(nb::module_& module) {
   module.def("read_contract", read_contract);
   module.def("is_engine_file", [](const nb::bytes& path) {
     return engine::is_engine_file(std::string(view_of(path)));
   });
 }
 
-const Part kPart("serving", define);
+const Part kServing("serving", define_serving);
 
 }  // namespace
 }  // namespace conrod::python

@@ -33,7 +33,7 @@ nb::tuple about(const engine::Engine& engine) {
   return nb::make_tuple(decode(model.producer), decode(model.graph.name), metadata);
 }
 
-void define(nb::module_& module) {
+void define_session(nb::module_& module) {
   module.def("sizes", sizes_of);
   module.def("is_optional", [](const Port& port) { return port.declared.optional; });
   module.def("about", about);
@@ -42,7 +42,7 @@ void define(nb::module_& module) {
   });
 }
 
-const Part kPart("session", define);
+const Part kSession("session", define_session);
 
 }  // namespace
 }  // namespace conrod::python

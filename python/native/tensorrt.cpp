@@ -235,7 +235,7 @@ void define_running(nb::module_& module) {
   module.def("layers_json", layers_json);
 }
 
-void define(nb::module_& module) {
+void define_tensorrt(nb::module_& module) {
   module.def("release", release);
   module.def("binds_int64_as_int32", binds_int64_as_int32);
   define_network(module);
@@ -243,7 +243,7 @@ void define(nb::module_& module) {
   define_running(module);
 }
 
-const Part kPart("tensorrt", define);
+const Part kTensorrt("tensorrt", define_tensorrt);
 
 }  // namespace
 }  // namespace conrod::python

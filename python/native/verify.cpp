@@ -37,12 +37,12 @@ std::pair<std::string, std::string> verify(const engine::Engine& engine, nb::han
   });
 }
 
-void define(nb::module_& module) {
+void define_verify(nb::module_& module) {
   module.def("verify", verify, "engine"_a, "samples"_a.none(), "tolerance"_a.none(),
              "expected"_a.none(), "against"_a.none(), "nodes"_a);
 }
 
-const Part kPart("verify", define);
+const Part kVerify("verify", define_verify);
 
 }  // namespace
 

@@ -12,3 +12,6 @@ set_source_files_properties(version.cpp PROPERTIES
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   target_compile_options(conrod_base PUBLIC -ffp-contract=off -fsigned-char)
 endif()
+
+# The static command links its own copies of these in their place.
+set_source_files_properties(loader.cpp shared_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -10,6 +10,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(conrod_c SHARED ${sources})
+conrod_unite(conrod_c)
 add_library(conrod::conrod ALIAS conrod_c)
 target_link_libraries(conrod_c PRIVATE conrod_engine)
 target_include_directories(conrod_c INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(conrod_cli ${sources})
+conrod_unite(conrod_cli)
 target_link_libraries(conrod_cli PRIVATE conrod_tools CLI11::CLI11)
 set_target_properties(conrod_cli PROPERTIES
                       OUTPUT_NAME conrod

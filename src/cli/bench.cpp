@@ -42,7 +42,7 @@ class Bench : public Command {
   bool json_ = false;
 };
 
-const Listing kListing("bench", "Measure latency, throughput and memory", make<Bench>);
+const Listing kBench("bench", "Measure latency, throughput and memory", make<Bench>);
 
 }  // namespace
 }  // namespace conrod::cli

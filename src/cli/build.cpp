@@ -44,7 +44,7 @@ class Build : public Command {
   std::optional<std::string> output_;
 };
 
-const Listing kListing("build", "Tune a model, and write its engine file", make<Build>);
+const Listing kBuild("build", "Tune a model, and write its engine file", make<Build>);
 
 }  // namespace
 }  // namespace conrod::cli

@@ -29,7 +29,7 @@ class Check : public Command {
   bool json_ = false;
 };
 
-const Listing kListing("check", "List a model's problems, and what will be slow", make<Check>);
+const Listing kCheck("check", "List a model's problems, and what will be slow", make<Check>);
 
 }  // namespace
 }  // namespace conrod::cli

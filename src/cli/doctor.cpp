@@ -17,8 +17,8 @@ class Doctor : public Command {
   }
 };
 
-const Listing kListing("doctor", "Show what was found on this machine, and what is missing",
-                       make<Doctor>);
+const Listing kDoctor("doctor", "Show what was found on this machine, and what is missing",
+                      make<Doctor>);
 
 }  // namespace
 }  // namespace conrod::cli

@@ -88,7 +88,7 @@ class Edit : public Command {
   tools::Edits edits_;
 };
 
-const Listing kListing("edit", "Change a model's inputs, outputs or weights file", make<Edit>);
+const Listing kEdit("edit", "Change a model's inputs, outputs or weights file", make<Edit>);
 
 }  // namespace
 }  // namespace conrod::cli

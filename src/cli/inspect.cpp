@@ -40,7 +40,7 @@ class Inspect : public Command {
   bool json_ = false;
 };
 
-const Listing kListing("inspect", "Print a model's graph, or an engine's plan", make<Inspect>);
+const Listing kInspect("inspect", "Print a model's graph, or an engine's plan", make<Inspect>);
 
 }  // namespace
 }  // namespace conrod::cli

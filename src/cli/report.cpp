@@ -52,8 +52,8 @@ class Report : public Command {
   tools::ReportOptions report_;
 };
 
-const Listing kListing("report", "Write a page with the graph, the kernels and the findings",
-                       make<Report>);
+const Listing kReport("report", "Write a page with the graph, the kernels and the findings",
+                      make<Report>);
 
 }  // namespace
 }  // namespace conrod::cli

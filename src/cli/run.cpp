@@ -112,7 +112,7 @@ class Run : public Command {
   std::optional<tools::Gallery> gallery_;
 };
 
-const Listing kListing("run", "Run on tensors, pictures or video from files", make<Run>);
+const Listing kRun("run", "Run on tensors, pictures or video from files", make<Run>);
 
 }  // namespace
 }  // namespace conrod::cli

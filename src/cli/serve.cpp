@@ -20,8 +20,8 @@ class Serve : public Command {
   std::vector<std::string> arguments_;
 };
 
-const Listing kListing("serve", "Serve engines over HTTP, to Triton's and KServe's clients",
-                       make<Serve>);
+const Listing kServe("serve", "Serve engines over HTTP, to Triton's and KServe's clients",
+                     make<Serve>);
 
 }  // namespace
 }  // namespace conrod::cli

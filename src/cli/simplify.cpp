@@ -49,8 +49,8 @@ class Simplify : public Command {
   tools::Simplification how_;
 };
 
-const Listing kListing("simplify", "Write a model that does the same with fewer nodes",
-                       make<Simplify>);
+const Listing kSimplify("simplify", "Write a model that does the same with fewer nodes",
+                        make<Simplify>);
 
 }  // namespace
 }  // namespace conrod::cli

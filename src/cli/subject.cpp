@@ -17,7 +17,7 @@
 namespace conrod::cli {
 namespace {
 
-std::pair<std::string, Shape> parse_shape(std::string_view argument) {
+std::pair<std::string, Shape> parse_named_shape(std::string_view argument) {
   const auto require = [&](bool holds) {
     CONROD_CHECK(holds, "{} is not a shape\n  give an input's name and sizes, as in x=4x3x224x224",
                  in_quotes(argument));
@@ -35,11 +35,11 @@ std::pair<std::string, Shape> parse_shape(std::string_view argument) {
 }
 
 /// The second shape of each name goes into a second set, and so on.
-std::vector<engine::Shapes> parse_shapes(const std::vector<std::string>& arguments) {
+std::vector<engine::Shapes> parse_shape_sets(const std::vector<std::string>& arguments) {
   std::vector<engine::Shapes> sets;
   std::map<std::string, size_t> seen;
   for (const std::string& argument : arguments) {
-    const auto [name, shape] = parse_shape(argument);
+    const auto [name, shape] = parse_named_shape(argument);
     const size_t set = seen[name]++;
     sets.resize(std::max(sets.size(), set + 1));
     sets[set][name] = shape;
@@ -84,7 +84,7 @@ void Subject::declare(Options& options, const std::string& kinds) {
 }
 
 void Subject::finish() {
-  shapes_ = parse_shapes(shape_arguments_);
+  shapes_ = parse_shape_sets(shape_arguments_);
   engine::parse_device(placement_.device);
   if (precision_) engine::check_precision(*precision_);
   if (placement_.threads) engine::check_threads(*placement_.threads);

@@ -90,7 +90,7 @@ class Trtexec : public Command {
   std::vector<std::string> arguments_;
 };
 
-const Listing kListing("trtexec", "Take the flags of TensorRT's trtexec", make<Trtexec>);
+const Listing kTrtexec("trtexec", "Take the flags of TensorRT's trtexec", make<Trtexec>);
 
 }  // namespace
 

@@ -94,8 +94,8 @@ class Verify : public Command {
   bool json_ = false;
 };
 
-const Listing kListing("verify", "Compare with the model as written, and find where it goes wrong",
-                       make<Verify>);
+const Listing kVerify("verify", "Compare with the model as written, and find where it goes wrong",
+                      make<Verify>);
 
 }  // namespace
 }  // namespace conrod::cli

@@ -10,7 +10,7 @@
 namespace conrod::cpu {
 namespace {
 
-using namespace ir;
+namespace op = ir::op;
 using Layout = plan::Demand::Layout;
 
 class HostQueue : public plan::Queue {
@@ -48,8 +48,8 @@ class CpuBackend : public plan::Backend {
   }
   DType storage() const override { return DType::Float32; }
 
-  bool runs(const Node& node) const override {
-    const auto is_numeric = [](const Type& type) {
+  bool runs(const ir::Node& node) const override {
+    const auto is_numeric = [](const ir::Type& type) {
       return type.is_tensor() && type.dtype != DType::String;
     };
     if (node.op.is<op::Conv, op::MatMul>() && node.inputs[0].dtype() != node.inputs[1].dtype()) {
@@ -57,10 +57,10 @@ class CpuBackend : public plan::Backend {
     }
     return !node.op.is<op::If, op::Loop, op::Host, op::Deferred>() &&
            std::ranges::all_of(node.types, is_numeric) &&
-           std::ranges::all_of(node.inputs, is_numeric, &Value::type);
+           std::ranges::all_of(node.inputs, is_numeric, &ir::Value::type);
   }
 
-  plan::Demand input_demand(const Node& anchor, int input) const override {
+  plan::Demand input_demand(const ir::Node& anchor, int input) const override {
     if (input != 0) return {};
     // A convolution reads an image's few channels in whatever layout they arrive.
     constexpr int64_t kImageChannels = 4;
@@ -71,13 +71,13 @@ class CpuBackend : public plan::Backend {
     return {image ? Layout::Any : output_demand(anchor)};
   }
 
-  Layout output_demand(const Node& anchor) const override {
+  Layout output_demand(const ir::Node& anchor) const override {
     if (works_on_pixels(anchor.op)) return Layout::ChannelsLast;
     return anchor.op.is<op::MatMul, op::Attention>() ? Layout::Rows : Layout::Any;
   }
 
   /// Only the cheapest by the cost model, so that nothing is timed.
-  std::vector<plan::Tactic> tactics(const plan::Group& group, const Binding& typical) override {
+  std::vector<plan::Tactic> tactics(const plan::Group& group, const ir::Binding& typical) override {
     return {ranked_tactics(machine_, weights(), group, typical).front()};
   }
 

@@ -15,7 +15,7 @@ std::vector<int> sum_order(bool planar) {
   return planar ? std::vector{2, 1, 3, 4} : std::vector{2, 3, 4, 1};
 }
 
-Weights weights_of(const Problem& problem) {
+Weights conv_weights(const Problem& problem) {
   const View filter = as_filter(problem.inputs[1]);
   const int64_t groups = conv_of(problem).groups;
   const int64_t columns = filter.shape[0] / groups;
@@ -29,7 +29,7 @@ Weights weights_of(const Problem& problem) {
 class ConvJob : public Contraction {
  public:
   explicit ConvJob(const Problem& problem)
-      : Contraction(problem, weights_of(problem)),
+      : Contraction(problem, conv_weights(problem)),
         geometry_(merged({problem, conv_of(problem).window})),
         outlet_(problem, 1, geometry_.pixels(), workspace_) {
     const Packing& packing = weights_.packing;
@@ -173,7 +173,7 @@ class ConvJob : public Contraction {
 Recipes conv_recipes(const Problem& typical) {
   const ir::op::Conv& conv = conv_of(typical);
   if (!Geometry::serves(conv.window)) return {};
-  const Weights weights = weights_of(typical);
+  const Weights weights = conv_weights(typical);
   const int64_t rows = Geometry(typical, conv.window).pixels() * conv.groups;
   return {packing_constants({.name = "direct",
                              .bind = launch<ConvJob>,

@@ -11,7 +11,7 @@ const ir::op::ConvTranspose& op_of(const Problem& problem) {
   return *problem.group.anchored<ir::op::ConvTranspose>();
 }
 
-Weights weights_of(const Problem& problem) {
+Weights transposed_weights(const Problem& problem) {
   View filter = as_filter(problem.inputs[1]);
   const int64_t groups = op_of(problem).groups;
   filter.shape[0] /= groups;
@@ -33,7 +33,7 @@ std::optional<int64_t> source(const Slide& slide, int64_t at, int64_t tap) {
 class ConvTransposeJob : public Contraction {
  public:
   explicit ConvTransposeJob(const Problem& problem)
-      : Contraction(problem, weights_of(problem)),
+      : Contraction(problem, transposed_weights(problem)),
         geometry_(problem, op_of(problem).window),
         channels_(geometry_.channels / weights_.matrices.count()),
         pitch_(problem.group.output().pixel_pitch().value().evaluate(problem.binding)) {}
@@ -102,7 +102,7 @@ Recipes conv_transpose_recipes(const Problem& typical) {
   return {packing_constants({.name = "transposed",
                              .bind = launch<ConvTransposeJob>,
                              .layout = std::to_string(op_of(typical).groups)},
-                            typical, weights_of(typical))};
+                            typical, transposed_weights(typical))};
 }
 
 }  // namespace conrod::cpu

@@ -6,7 +6,7 @@
 namespace conrod::cpu {
 namespace {
 
-Weights weights_of(const Problem& problem) {
+Weights depthwise_weights(const Problem& problem) {
   const View& filter = problem.inputs[1];
   const Loops taps(filter.shape, {filter.strides}, axis_range(2, filter.rank()));
   return {{problem.machine, taps.count(), filter.shape[0], /*panel_vectors=*/1},
@@ -18,7 +18,7 @@ Weights weights_of(const Problem& problem) {
 class DepthwiseJob : public Contraction {
  public:
   explicit DepthwiseJob(const Problem& problem)
-      : Contraction(problem, weights_of(problem)),
+      : Contraction(problem, depthwise_weights(problem)),
         geometry_(problem, conv_of(problem).window),
         epilogue_(problem, 1, geometry_.pixels()) {
     const int threads = machine_.threads();
@@ -84,8 +84,8 @@ Recipes depthwise_recipes(const Problem& typical) {
       inputs[1].shape[0] != conv.groups || inputs[0].strides[1] != 1) {
     return {};
   }
-  return {
-      packing_constants({"depthwise", launch<DepthwiseJob>, true}, typical, weights_of(typical))};
+  return {packing_constants({"depthwise", launch<DepthwiseJob>, true}, typical,
+                            depthwise_weights(typical))};
 }
 
 }  // namespace conrod::cpu

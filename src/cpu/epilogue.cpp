@@ -8,16 +8,16 @@ namespace {
 
 using ir::Fn;
 using Step = plan::Formula::Step;
-using Steps = std::vector<Step>;
+using FormulaSteps = std::vector<Step>;
 
 }  // namespace
 
-int anchor_step(const Steps& steps) {
+int anchor_step(const FormulaSteps& steps) {
   return static_cast<int>(std::ranges::find(steps, Step::Kind::Anchor, &Step::kind) -
                           steps.begin());
 }
 
-std::optional<int> only_user(const Steps& steps, int number) {
+std::optional<int> only_user(const FormulaSteps& steps, int number) {
   std::vector<int> users;
   for (int user = 0; user < std::ssize(steps); ++user) {
     users.insert(users.end(), std::ranges::count(steps[user].arguments, number), user);
@@ -36,7 +36,7 @@ Epilogue::Epilogue(const Problem& problem, int column_axis, int64_t span)
       grid_{{problem.output.shape, problem.strides(), row_axes_},
             {problem.output.shape, problem.strides(), {column_axis}}},
       output_(linear(problem, static_cast<int>(problem.inputs.size()), span).value()) {
-  const Steps& steps = problem.group.formula.steps;
+  const FormulaSteps& steps = problem.group.formula.steps;
   int done = anchor_step(steps);
   while (const auto user = only_user(steps, done)) {
     const std::vector<int>& operands = steps[*user].arguments;

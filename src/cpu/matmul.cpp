@@ -5,7 +5,7 @@
 namespace conrod::cpu {
 namespace {
 
-Weights weights_of(const Problem& problem) {
+Weights matmul_weights(const Problem& problem) {
   const View& b = problem.inputs[1];
   const int rank = b.rank();
   return {{product_kernels(problem), b.shape[rank - 2], b.shape[rank - 1]},
@@ -45,7 +45,7 @@ std::vector<int64_t> row_offsets(const View& a) {
 class MatMulJob : public Contraction {
  public:
   explicit MatMulJob(const Problem& problem)
-      : Contraction(problem, weights_of(problem)),
+      : Contraction(problem, matmul_weights(problem)),
         rows_(rows_of(problem)),
         offsets_(row_offsets(problem.inputs[0])),
         span_(span_of(problem)),
@@ -109,7 +109,8 @@ class MatMulJob : public Contraction {
 }  // namespace
 
 Recipes matmul_recipes(const Problem& typical) {
-  return {packing_constants({"product", launch<MatMulJob>, true}, typical, weights_of(typical))};
+  return {
+      packing_constants({"product", launch<MatMulJob>, true}, typical, matmul_weights(typical))};
 }
 
 }  // namespace conrod::cpu

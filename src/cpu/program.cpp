@@ -7,7 +7,7 @@ namespace {
 
 using ir::Fn;
 using Step = plan::Formula::Step;
-using Steps = std::vector<Step>;
+using FormulaSteps = std::vector<Step>;
 
 constexpr int kSlots = 16;
 constexpr int64_t kSlotFloats = 1024;
@@ -76,7 +76,7 @@ void store_bytes(const simd::MapKernels& map, const simd::Strip& from, Strided<v
 }
 
 /// Whether floats can stand for the operands and the result of `step`.
-bool works_on_floats(const Step& step, const Steps& steps) {
+bool works_on_floats(const Step& step, const FormulaSteps& steps) {
   if (step.fn == Fn::Cast) return step.dtype == DType::Float32;
   const bool logical = ir::gives_bool(step.fn) || step.fn == Fn::Not || step.fn == Fn::And ||
                        step.fn == Fn::Or || step.fn == Fn::Xor || step.fn == Fn::Where;
@@ -85,7 +85,7 @@ bool works_on_floats(const Step& step, const Steps& steps) {
 }
 
 /// The `x` for which `step` is x * sigmoid(x).
-std::optional<int> silu_operand(const Step& step, const Steps& steps) {
+std::optional<int> silu_operand(const Step& step, const FormulaSteps& steps) {
   for (int side = 0; step.fn == Fn::Mul && side < 2; ++side) {
     const Step& gate = steps[step.arguments[side]];
     const int x = step.arguments[1 - side];
@@ -140,7 +140,7 @@ Program::Program(const Problem& problem, Grid grid, std::optional<int> stored)
 
 std::optional<Program::Instruction> Program::translate(const plan::Group& group, int number,
                                                        const Machine& machine) {
-  const Steps& steps = group.formula.steps;
+  const FormulaSteps& steps = group.formula.steps;
   const Step& step = steps[number];
   if (step.kind == Step::Kind::Apply) {
     if (step.fn == Fn::Cast && is_byte(step.dtype) &&

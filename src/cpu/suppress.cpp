@@ -8,8 +8,6 @@
 namespace conrod::cpu {
 namespace {
 
-using reference::Box;
-
 /// Neighbouring classes often share a cache line.
 constexpr int64_t kClasses = 16;
 /// One score in this many helps to choose a band.
@@ -39,7 +37,7 @@ struct Search {
   const float* scores = nullptr;
   int64_t* out = nullptr;
   Candidate* candidates = nullptr;
-  Box* kept = nullptr;
+  reference::Box* kept = nullptr;
   /// The band holds the scores above `low`, up to `high`.
   float low = simd::kInfinity;
   float high = simd::kInfinity;
@@ -59,7 +57,7 @@ class SuppressJob : public Job {
         limit_(out_.shape[2]),
         together_(std::min(kClasses, ceil_div(scores_.shape[1], machine_.threads()))),
         candidates_(workspace_.add<Candidate>(together_ * count_, machine_.threads())),
-        kept_(workspace_.add<Box>(together_ * limit_, machine_.threads())) {}
+        kept_(workspace_.add<reference::Box>(together_ * limit_, machine_.threads())) {}
 
  private:
   /// A score above which about `wanted` lie, or else `least`.
@@ -107,8 +105,10 @@ class SuppressJob : public Job {
       for (int i = 0; i < 4; ++i) {
         numbers[i] = boxes[end->number * boxes_.strides[1] + i * boxes_.strides[2]];
       }
-      const Box box(numbers.data(), centre_boxes_);
-      const auto hides = [&](const Box& better) { return overlap(better, box) > most_overlap; };
+      const reference::Box box(numbers.data(), centre_boxes_);
+      const auto hides = [&](const reference::Box& better) {
+        return overlap(better, box) > most_overlap;
+      };
       if (std::any_of(search.kept, search.kept + search.kept_count, hides)) continue;
       search.out[search.kept_count * out_.strides[2]] = end->number;
       search.kept[search.kept_count++] = box;
@@ -164,7 +164,7 @@ class SuppressJob : public Job {
   int64_t limit_;
   int64_t together_;
   Workspace::Array<Candidate> candidates_;
-  Workspace::Array<Box> kept_;
+  Workspace::Array<reference::Box> kept_;
 };
 
 }  // namespace

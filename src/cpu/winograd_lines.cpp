@@ -48,8 +48,8 @@ struct Axis : Scheme {
   int64_t tap_of(size_t term) const { return terms[term].point * phases + terms[term].phase; }
 };
 
-struct Design {
-  Design(const Problem& problem, const Geometry& geometry, int depth_side, int height_side)
+struct LineDesign {
+  LineDesign(const Problem& problem, const Geometry& geometry, int depth_side, int height_side)
       : depth(geometry.axes[kDepth], depth_side),
         height(geometry.axes[kHeight], height_side),
         planar(is_planar(problem)),
@@ -100,7 +100,7 @@ struct Design {
 
 class LinesJob : public TransformingJob {
  public:
-  LinesJob(const Problem& problem, const Design& design)
+  LinesJob(const Problem& problem, const LineDesign& design)
       : TransformingJob(problem, design.filter),
         design_(design),
         geometry_(merged({problem, conv_of(problem).window})),
@@ -248,7 +248,7 @@ class LinesJob : public TransformingJob {
     return finite;
   }
 
-  const Design& design_;
+  const LineDesign& design_;
   Geometry geometry_;
   Epilogue epilogue_;
   int64_t pitch_;
@@ -277,7 +277,7 @@ Recipes winograd_line_recipes(const Problem& typical) {
     for (const int height_side : sides(kHeight)) {
       if (depth_side * height_side == 1) continue;
       const auto design =
-          std::make_shared<const Design>(typical, geometry, depth_side, height_side);
+          std::make_shared<const LineDesign>(typical, geometry, depth_side, height_side);
       recipes.push_back(transforming_recipe<LinesJob>(
           fmt::format("winograd {}x{}x1", depth_side, height_side), typical.machine, design,
           design->cycles(typical.machine, geometry)));

@@ -31,7 +31,7 @@ void define_geometry(Source& source, const plan::Group& group) {
       .size("CHANNELS", shape[1]);
 }
 
-struct Tiling {
+struct WindowTiling {
   Shape tile;
   int width;
 
@@ -43,7 +43,7 @@ struct Tiling {
   }
 };
 
-std::unique_ptr<plan::Kernel> make_window(const Request& request, const Tiling& tiling) {
+std::unique_ptr<plan::Kernel> make_window(const Request& request, const WindowTiling& tiling) {
   constexpr int kDepthwise = 3;
   plan::Group group = as_volume(request.group);
   const auto* pool = group.anchored<op::Pool>();
@@ -69,7 +69,7 @@ std::unique_ptr<plan::Kernel> make_window(const Request& request, const Tiling& 
 }
 
 /// Tiles save loads where windows overlap, as long as enough threads are left to fill the card.
-std::vector<Tiling> tilings(const Request& request) {
+std::vector<WindowTiling> tilings(const Request& request) {
   constexpr int64_t kLargestPatch = 160;
   const plan::Group group = as_volume(request.group);
   const ir::Window& window = window_of(group);
@@ -77,17 +77,17 @@ std::vector<Tiling> tilings(const Request& request) {
   const int widest = width_for(group.inputs[0].dtype, shape[1]);
   const int64_t fewest = int64_t{256} * request.toolbox.gpu.multiprocessors;
   const bool weighted = group.anchored<op::Conv>() != nullptr;
-  const std::vector<Tiling> offers =
+  const std::vector<WindowTiling> offers =
       window.size[0] > 1 && !weighted
-          ? std::vector<Tiling>{{{2, 2, 2}, widest},
-                                {{2, 2, 4}, widest},
-                                {{4, 1, 2}, widest},
-                                {{2, 1, 1}, widest}}
-          : std::vector<Tiling>{{{1, 2, 2}, widest},     {{1, 2, 4}, widest / 2},
-                                {{1, 1, 4}, widest},     {{1, 4, 4}, widest / 4},
-                                {{1, 2, 2}, widest / 2}, {{1, 1, 2}, widest / 2}};
-  std::vector<Tiling> chosen;
-  for (const Tiling& offer : offers) {
+          ? std::vector<WindowTiling>{{{2, 2, 2}, widest},
+                                      {{2, 2, 4}, widest},
+                                      {{4, 1, 2}, widest},
+                                      {{2, 1, 1}, widest}}
+          : std::vector<WindowTiling>{{{1, 2, 2}, widest},     {{1, 2, 4}, widest / 2},
+                                      {{1, 1, 4}, widest},     {{1, 4, 4}, widest / 4},
+                                      {{1, 2, 2}, widest / 2}, {{1, 1, 2}, widest / 2}};
+  std::vector<WindowTiling> chosen;
+  for (const WindowTiling& offer : offers) {
     int64_t patch = 1;
     bool overlaps = true;
     for (int axis = 0; axis < kVolumeAxes; ++axis) {
@@ -113,7 +113,7 @@ bool is_depthwise(const op::Conv& conv, const ir::Dims& weights) {
 
 Tactics window_tactics(const Request& request) {
   Tactics tactics;
-  for (const Tiling& tiling : tilings(request)) {
+  for (const WindowTiling& tiling : tilings(request)) {
     tactics.push_back({fmt::format("window {} by {}", join(tiling.tile, "x"), tiling.width),
                        [request, tiling] { return make_window(request, tiling); }});
   }

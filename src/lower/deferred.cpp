@@ -7,7 +7,7 @@
 namespace conrod::lower {
 namespace {
 
-std::string describe(const Datum& datum) {
+std::string describe_datum(const Datum& datum) {
   if (const auto* tensor = std::get_if<Tensor>(&datum)) return to_string(*tensor);
   const auto* sequence = std::get_if<Sequence>(&datum);
   return sequence != nullptr ? fmt::format("({})", join(*sequence, " ")) : "nothing";
@@ -48,7 +48,7 @@ struct NodeRegion : ir::Region {
   std::vector<int> inspected_inputs() const override { return inspected; }
 
   std::string key(const Data& data) const override {
-    std::string text = join(data, " ", describe);
+    std::string text = join(data, " ", describe_datum);
     for (const int input : inspected) text += " " + describe_elements(as_tensor(data[input]));
     return text;
   }

@@ -13,7 +13,7 @@ using Runs = FunctionRef<bool(const Node&)>;
 /// Dot instructions take this many bytes at once.
 constexpr int64_t kWord = 4;
 /// A longer sum of products of bytes could overflow.
-constexpr int64_t kMostDepth = 1 << 16;
+constexpr int64_t kLongestSum = 1 << 16;
 
 bool runs_on_bytes(Runs runs, const ir::Op& op, const Dims& x, const Dims& weights) {
   Node left = {.op = op::Input{}, .types = {{DType::UInt8, x}}};
@@ -22,16 +22,16 @@ bool runs_on_bytes(Runs runs, const ir::Op& op, const Dims& x, const Dims& weigh
 }
 
 /// A convolution or a product of bytes by constant weights.
-class Layer {
+class IntegerLayer {
  public:
-  explicit Layer(Value value)
+  explicit IntegerLayer(Value value)
       : value_(value), conv_(value.from<op::Conv>()), weights_(input_of(value, 1)) {}
 
   bool may_take_levels() const {
     const Tensor* weights = weights_.constant();
     return weights != nullptr && weights->count() > 0 &&
            (conv_ != nullptr || weights->rank() == 2) &&
-           weights->count() / columns() <= kMostDepth && Levels::behind(input_of(value_));
+           weights->count() / columns() <= kLongestSum && Levels::behind(input_of(value_));
   }
 
   Value with_levels(Rewriter& b, Runs runs) const {
@@ -139,7 +139,7 @@ Value pool_as_floats(Rewriter& b, Value value) {
 
 bool multiply_levels(ir::Graph& graph, Runs runs) {
   const auto is_quantised = [](Node& node) {
-    return node.op.is<op::Conv, op::MatMul>() && Layer(node.output()).may_take_levels();
+    return node.op.is<op::Conv, op::MatMul>() && IntegerLayer(node.output()).may_take_levels();
   };
   if (std::ranges::none_of(graph.nodes, is_quantised) ||
       !runs_on_bytes(runs, op::MatMul{}, {1, kWord}, {kWord, 1})) {
@@ -147,7 +147,8 @@ bool multiply_levels(ir::Graph& graph, Runs runs) {
   }
   rewrite_fully(graph, [](Rewriter& b, Value value) { return through_unsigned_levels(b, value); });
   rewrite_fully(graph, [&](Rewriter& b, Value value) {
-    return is_quantised(*value.node) ? Layer(value).with_levels(b, runs) : pool_as_floats(b, value);
+    return is_quantised(*value.node) ? IntegerLayer(value).with_levels(b, runs)
+                                     : pool_as_floats(b, value);
   });
   rewrite_fully(graph, [](Rewriter& b, Value value) { return sums_as_floats(b, value); });
   return true;

@@ -4,12 +4,12 @@
 namespace conrod::passes {
 namespace {
 
-using Kind = op::Reduce::Kind;
+using ReduceKind = op::Reduce::Kind;
 
 const ir::Axes& axes_of(Value reduced) { return reduced.from<op::Reduce>()->axes; }
 
 /// `x`, if `value` is `x - reduce(x)` over `axes`.
-Value without_shift(Value value, Kind kind, const ir::Axes& axes) {
+Value without_shift(Value value, ReduceKind kind, const ir::Axes& axes) {
   if (!is_map(value, Fn::Sub)) return {};
   const Value x = input_of(value);
   const Value shift = input_of(value, 1);
@@ -40,7 +40,7 @@ Value inverse_radicand(Value value) {
 Value as_norm(Rewriter& b, Value x, Value spread) {
   if (!spread) return {};
   const auto [mean, epsilon] = with_number(spread, Fn::Add).value_or(WithNumber{spread, 0});
-  if (!is_reduce(mean, Kind::Mean) || static_cast<float>(epsilon) != epsilon) return {};
+  if (!is_reduce(mean, ReduceKind::Mean) || static_cast<float>(epsilon) != epsilon) return {};
   const Value squares = input_of(mean);
   if (!is_map(squares, Fn::Mul) || squares.node->inputs != Values{x, x}) return {};
   return b(op::Norm{axes_of(mean), static_cast<float>(epsilon), false}, {x});
@@ -59,7 +59,7 @@ Value recognise_norm(Rewriter& b, Value value) {
 
 Value centre_into_norm(Rewriter& b, Value value) {
   const op::Norm& norm = *value.from<op::Norm>();
-  const Value x = without_shift(input_of(value), Kind::Mean, norm.axes);
+  const Value x = without_shift(input_of(value), ReduceKind::Mean, norm.axes);
   return x ? b(op::Norm{norm.axes, norm.epsilon, true}, {x}) : Value();
 }
 
@@ -67,13 +67,14 @@ Value recognise_softmax(Rewriter& b, Value value) {
   if (!is_map(value, Fn::Div) || !is_float(value.dtype())) return {};
   const Value powers = input_of(value);
   const Value sum = input_of(value, 1);
-  const bool matches = is_map(powers, Fn::Exp) && is_reduce(sum, Kind::Sum) &&
+  const bool matches = is_map(powers, Fn::Exp) && is_reduce(sum, ReduceKind::Sum) &&
                        input_of(sum) == powers && axes_of(sum).size() == 1;
   return matches ? b(op::Softmax{axes_of(sum)[0]}, {input_of(powers)}) : Value();
 }
 
 Value drop_softmax_shift(Rewriter& b, Value value) {
-  const Value x = without_shift(input_of(value), Kind::Max, {value.from<op::Softmax>()->axis});
+  const Value x =
+      without_shift(input_of(value), ReduceKind::Max, {value.from<op::Softmax>()->axis});
   return x ? b(value.node->op, {x}) : Value();
 }
 

@@ -7,7 +7,7 @@
 namespace conrod::passes {
 namespace {
 
-using Kind = op::Pool::Kind;
+using PoolKind = op::Pool::Kind;
 
 /// The number with which `value` pads the spatial axes of its input, if it does just that.
 std::optional<double> spatial_fill(Value value) {
@@ -84,11 +84,11 @@ Value pad_into_pool(Rewriter& b, Value value) {
   const std::optional<double> fill = spatial_fill(padded);
   if (!fill) return {};
   op::Pool pool = *value.from<op::Pool>();
-  if (pool.kind == Kind::Mean && is_unpadded(pool.window)) pool.kind = Kind::MeanWithPads;
+  if (pool.kind == PoolKind::Mean && is_unpadded(pool.window)) pool.kind = PoolKind::MeanWithPads;
   widen(pool.window, *padded.from<op::Pad>());
   const bool never_wins = fill == -INFINITY || (fill == 0 && is_never_negative(input_of(padded)));
-  const bool exact = pool.kind == Kind::Max ? never_wins && always_meets_input(pool)
-                                            : pool.kind == Kind::MeanWithPads && fill == 0;
+  const bool exact = pool.kind == PoolKind::Max ? never_wins && always_meets_input(pool)
+                                                : pool.kind == PoolKind::MeanWithPads && fill == 0;
   return exact ? b(pool, {input_of(padded)}) : Value();
 }
 
@@ -103,7 +103,8 @@ Value pool_as_reduce(Rewriter& b, Value value) {
     if (x.dim(2 + i) != size || pool.window.span(i) != size || value.dim(2 + i) != 1) return {};
     axes.push_back(2 + i);
   }
-  return b.reduce(pool.kind == Kind::Max ? op::Reduce::Kind::Max : op::Reduce::Kind::Mean, x, axes);
+  return b.reduce(pool.kind == PoolKind::Max ? op::Reduce::Kind::Max : op::Reduce::Kind::Mean, x,
+                  axes);
 }
 
 }  // namespace conrod::passes

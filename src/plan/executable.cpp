@@ -10,6 +10,7 @@
 #include "base/system.h"
 #include "plan/custom.h"
 #include "plan/program.h"
+#include "plan/region_plans.h"
 #include "plan/run_limit.h"
 #include "reference/fold.h"
 #include "reference/interpreter.h"
@@ -36,53 +37,6 @@ Datum with_tensors(Datum datum, FunctionRef<Tensor(const Tensor&)> change) {
   }
   return datum;
 }
-
-/// The plans of deferred regions, made when they are first needed. Thread-safe.
-class RegionPlans {
- public:
-  RegionPlans(Backend& backend, Executable::Prepare prepare, const Pins& pins, Constants constants)
-      : backend_(backend), prepare_(std::move(prepare)), pins_(pins), constants_(constants) {}
-
-  std::shared_ptr<const Program> get(const std::shared_ptr<const ir::Region>& region,
-                                     const Data& inputs) {
-    constexpr size_t kMostPlans = 64;
-    const std::string key = region->key(inputs);
-    const auto is_wanted = [&](const Entry& entry) {
-      return entry.region == region && entry.key == key;
-    };
-    // Planning takes long, so other runs go on meanwhile. Of two like plans, the first is kept.
-    std::list<Entry> spare;
-    std::unique_lock lock(mutex_);
-    if (std::ranges::none_of(entries_, is_wanted)) {
-      lock.unlock();
-      ir::Graph graph = region->lower(inputs);
-      prepare_(graph);
-      spare.push_back({region, key,
-                       std::make_shared<Program>(std::move(graph), backend_, pins_, ir::Binding(),
-                                                 constants_)});
-      lock.lock();
-    }
-    const auto found = std::ranges::find_if(entries_, is_wanted);
-    found != entries_.end() ? entries_.splice(entries_.begin(), entries_, found)
-                            : entries_.splice(entries_.begin(), spare);
-    if (entries_.size() > kMostPlans) spare.splice(spare.end(), entries_, --entries_.end());
-    return entries_.front().program;
-  }
-
- private:
-  struct Entry {
-    std::shared_ptr<const ir::Region> region;
-    std::string key;
-    std::shared_ptr<const Program> program;
-  };
-
-  Backend& backend_;
-  Executable::Prepare prepare_;
-  const Pins& pins_;
-  Constants constants_;
-  ForkSafeMutex mutex_;
-  std::list<Entry> entries_;
-};
 
 /// One run of a program.
 class Runner : public reference::Interpreter {

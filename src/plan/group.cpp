@@ -8,7 +8,7 @@
 namespace conrod::plan {
 namespace {
 
-using Step = Formula::Step;
+using FormulaStep = Formula::Step;
 
 Tensor read(const Operand& operand, const void* data, const ir::Binding& binding) {
   Tensor dense(operand.dtype, ir::evaluate(operand.shape, binding));
@@ -36,11 +36,12 @@ std::string describe(const Operand& operand) {
                      operand.alignment, operand.external ? "e" : "", operand.constant ? "c" : "");
 }
 
-std::string describe(const Step& step) {
+std::string describe(const FormulaStep& step) {
   switch (step.kind) {
-    case Step::Kind::Anchor: return fmt::format("{} anchor", step.dtype);
-    case Step::Kind::Load: return fmt::format("{} load {}", step.dtype, step.input);
-    case Step::Kind::Immediate: return fmt::format("{} {}", step.dtype, digest(step.value.bytes()));
+    case FormulaStep::Kind::Anchor: return fmt::format("{} anchor", step.dtype);
+    case FormulaStep::Kind::Load: return fmt::format("{} load {}", step.dtype, step.input);
+    case FormulaStep::Kind::Immediate:
+      return fmt::format("{} {}", step.dtype, digest(step.value.bytes()));
     default: return fmt::format("{} {}({})", step.dtype, step.fn, join(step.arguments, ","));
   }
 }
@@ -91,8 +92,8 @@ ir::Axes channels_last(int rank) {
 std::string summary(const Group& group) {
   std::vector<std::string> parts;
   if (group.anchor) parts.push_back(to_string(group.anchor->kind()));
-  for (const Step& step : group.formula.steps) {
-    if (step.kind == Step::Kind::Apply) parts.push_back(to_string(step.fn));
+  for (const FormulaStep& step : group.formula.steps) {
+    if (step.kind == FormulaStep::Kind::Apply) parts.push_back(to_string(step.fn));
   }
   return parts.empty() ? "copy" : join(parts, "+");
 }
@@ -119,17 +120,18 @@ void evaluate(const Group& group, const ir::Binding& binding, std::span<void* co
     anchor_results = reference::evaluate(*group.anchor, arguments, binding);
   }
   std::vector<Tensor> results;
-  const auto compute = [&](const Step& step) -> Tensor {
-    if (step.kind == Step::Kind::Anchor) {
+  const auto compute = [&](const FormulaStep& step) -> Tensor {
+    if (step.kind == FormulaStep::Kind::Anchor) {
       return reference::convert(std::get<Tensor>(anchor_results[0]), step.dtype);
     }
-    if (step.kind == Step::Kind::Load) return reference::convert(input(step.input), step.dtype);
-    if (step.kind == Step::Kind::Immediate) return step.value;
+    if (step.kind == FormulaStep::Kind::Load)
+      return reference::convert(input(step.input), step.dtype);
+    if (step.kind == FormulaStep::Kind::Immediate) return step.value;
     Data arguments;
     for (const int argument : step.arguments) arguments.emplace_back(results[argument]);
     return std::get<Tensor>(reference::evaluate(ir::op::Map{step.fn, step.dtype}, arguments)[0]);
   };
-  for (const Step& step : group.formula.steps) results.push_back(compute(step));
+  for (const FormulaStep& step : group.formula.steps) results.push_back(compute(step));
 
   // A formula of immediates alone gives a scalar.
   const Data whole =

@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(conrod_tests ${sources})
+conrod_unite(conrod_tests)
 target_include_directories(conrod_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # Tests spend their time in the product, so they are compiled for a quick build.
 target_compile_options(conrod_tests PRIVATE -O0)

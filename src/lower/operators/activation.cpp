@@ -23,7 +23,7 @@ Expr celu(Call& call, Expr x) {
 }
 
 Expr selu(Call& call, Expr x) {
-  return lower::elu(x, call.real("alpha", 1.67326319F)) * call.real("gamma", 1.05070102F);
+  return elu(x, call.real("alpha", 1.67326319F)) * call.real("gamma", 1.05070102F);
 }
 
 Expr shrink(Call& call, Expr x) {
@@ -38,25 +38,25 @@ Expr shrink(Call& call, Expr x) {
 Expr prelu(Call& call, Expr x) {
   const Expr slope = call.input(1);
   const bool per_channel = call.opset() < 7 && slope.rank() == 1 && x.rank() > 1;
-  return lower::leaky_relu(x, per_channel ? along(slope, 1, x.rank()) : slope);
+  return leaky_relu(x, per_channel ? along(slope, 1, x.rank()) : slope);
 }
 
 Expr relu(Call&, Expr x) { return maximum(x, 0); }
 Expr mish(Call&, Expr x) { return x * map(Fn::Tanh, map(Fn::Softplus, x)); }
 Expr hard_swish(Call&, Expr x) { return x * lower::hard_sigmoid(x, 1.0 / 6, 0.5); }
-Expr softsign(Call&, Expr x) { return lower::softsign(x); }
-Expr elu(Call& call, Expr x) { return lower::elu(x, call.real("alpha", 1)); }
-Expr swish(Call& call, Expr x) { return lower::swish(x, call.real("alpha", 1)); }
+Expr softsign_node(Call&, Expr x) { return softsign(x); }
+Expr elu_node(Call& call, Expr x) { return elu(x, call.real("alpha", 1)); }
+Expr swish_node(Call& call, Expr x) { return swish(x, call.real("alpha", 1)); }
 Expr swiglu(Call& call, Expr x) { return swish(call, x) * call.input(1); }
 Expr geglu(Call& call, Expr x) { return gelu(call, x) * call.input(1); }
-Expr leaky_relu(Call& call, Expr x) { return lower::leaky_relu(x, call.real("alpha", 0.01F)); }
+Expr leaky_relu_node(Call& call, Expr x) { return leaky_relu(x, call.real("alpha", 0.01F)); }
 
-Expr thresholded_relu(Call& call, Expr x) {
-  return lower::thresholded_relu(x, call.real("alpha", 1));
+Expr thresholded_relu_node(Call& call, Expr x) {
+  return thresholded_relu(x, call.real("alpha", 1));
 }
 
-Expr hard_sigmoid(Call& call, Expr x) {
-  return lower::hard_sigmoid(x, call.real("alpha", 0.2F), call.real("beta", 0.5));
+Expr hard_sigmoid_node(Call& call, Expr x) {
+  return hard_sigmoid(x, call.real("alpha", 0.2F), call.real("beta", 0.5));
 }
 
 template <Expr (*kFormula)(Call&, Expr)>
@@ -69,21 +69,21 @@ Exprs activation(Call& call) {
 Operators activation_operators() {
   return {
       {"Celu", activation<celu>},
-      {"Elu", activation<elu>},
+      {"Elu", activation<elu_node>},
       {"GeGLU", activation<geglu>},
       {"Gelu", activation<gelu>},
-      {"HardSigmoid", activation<hard_sigmoid>},
+      {"HardSigmoid", activation<hard_sigmoid_node>},
       {"HardSwish", activation<hard_swish>},
-      {"LeakyRelu", activation<leaky_relu>},
+      {"LeakyRelu", activation<leaky_relu_node>},
       {"Mish", activation<mish>},
       {"PRelu", activation<prelu>},
       {"Relu", activation<relu>},
       {"Selu", activation<selu>},
       {"Shrink", activation<shrink>},
-      {"Softsign", activation<softsign>},
+      {"Softsign", activation<softsign_node>},
       {"SwiGLU", activation<swiglu>},
-      {"Swish", activation<swish>},
-      {"ThresholdedRelu", activation<thresholded_relu>},
+      {"Swish", activation<swish_node>},
+      {"ThresholdedRelu", activation<thresholded_relu_node>},
   };
 }
 

@@ -11,7 +11,7 @@ namespace {
 Expr biased(Call& call) { return scale_and_shift(call.input(0), {}, call.optional(1)); }
 
 template <Fn kFn>
-Exprs gelu(Call& call) {
+Exprs fused_gelu(Call& call) {
   return {map(kFn, biased(call))};
 }
 
@@ -62,7 +62,7 @@ Exprs embed_layer_norm(Call& call) {
   return {scale_and_shift(normed(call, sum, true), call.input(5), call.input(6)), lengths, sum};
 }
 
-Exprs rotary_embedding(Call& call) {
+Exprs fused_rotary_embedding(Call& call) {
   call.refuse_attribute("is_packed_batching");
   const Expr input = call.input(0);
   const Dim table_width = call.input(2).dim(1);
@@ -110,7 +110,7 @@ Attending masked(Call& call, const Exprs& parts, Expr mask, Expr bias, const Dim
   return attending;
 }
 
-Exprs attention(Call& call) {
+Exprs fused_attention(Call& call) {
   call.refuse_attribute("do_rotary");
   call.refuse_attribute("past_present_share_buffer");
   const Expr all = scale_and_shift(matmul(call.input(0), call.input(1)), {}, call.optional(2));
@@ -222,18 +222,18 @@ Exprs group_query_attention(Call& call) {
 
 Operators fused_operators() {
   return {
-      {"com.microsoft::Attention", attention, "Not with a shared cache or rotary positions"},
-      {"com.microsoft::BiasGelu", gelu<Fn::Gelu>},
+      {"com.microsoft::Attention", fused_attention, "Not with a shared cache or rotary positions"},
+      {"com.microsoft::BiasGelu", fused_gelu<Fn::Gelu>},
       {"com.microsoft::BiasSplitGelu", bias_split_gelu},
       {"com.microsoft::EmbedLayerNormalization", embed_layer_norm},
-      {"com.microsoft::FastGelu", gelu<Fn::GeluTanh>},
+      {"com.microsoft::FastGelu", fused_gelu<Fn::GeluTanh>},
       {"com.microsoft::FusedMatMul", fused_matmul},
-      {"com.microsoft::Gelu", gelu<Fn::Gelu>},
+      {"com.microsoft::Gelu", fused_gelu<Fn::Gelu>},
       {"com.microsoft::GroupQueryAttention", group_query_attention,
        "Not with a quantised or sliding cache, or normed heads"},
       {"com.microsoft::MultiHeadAttention", multi_head_attention, "Not with a shared cache"},
       {"com.microsoft::QuickGelu", quick_gelu},
-      {"com.microsoft::RotaryEmbedding", rotary_embedding, "Not with packed batches"},
+      {"com.microsoft::RotaryEmbedding", fused_rotary_embedding, "Not with packed batches"},
       {"com.microsoft::SkipLayerNormalization", skip_layer_norm<true>},
       {"com.microsoft::SkipSimplifiedLayerNormalization", skip_layer_norm<false>},
   };

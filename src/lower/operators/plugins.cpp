@@ -11,7 +11,7 @@
 namespace conrod::lower {
 namespace {
 
-constexpr double kLowest = -std::numeric_limits<double>::infinity();
+constexpr double kNoScore = -std::numeric_limits<double>::infinity();
 constexpr const char* kNoSurgery =
     "\n  the model needs no surgery here: give the file as it was exported";
 
@@ -21,13 +21,14 @@ struct Ranked {
   /// Where each stood before it was ranked.
   Expr sources;
 
-  Expr is_real() const { return greater(scores, kLowest); }
+  Expr is_real() const { return greater(scores, kNoScore); }
 };
 
 /// The best `count` along axis 1. Those that are not `eligible`, or not there, are not real.
 Ranked best(Expr scores, Expr eligible, const Dim& count) {
   const Dim& length = scores.dim(1);
-  const Expr padded = pad(where(eligible, scores, kLowest), 1, 0, max(count - length, 0), kLowest);
+  const Expr padded =
+      pad(where(eligible, scores, kNoScore), 1, 0, max(count - length, 0), kNoScore);
   const Exprs top = add(*scores.builder, op::TopK{1, count}, {padded});
   return {top[0], minimum(top[1], top[1].like(length - 1))};
 }

@@ -72,7 +72,7 @@ Exprs average_pool(Call& call) {
   return {call.input(0).apply(pool)};
 }
 
-Expr power(Expr x, double p) { return p == 1 ? x : map(Fn::Pow, x, p); }
+Expr raised(Expr x, double p) { return p == 1 ? x : map(Fn::Pow, x, p); }
 
 Exprs lp_pool(Call& call) {
   const Expr x = call.input(0);
@@ -81,9 +81,9 @@ Exprs lp_pool(Call& call) {
   const Dims none(pool.window.rank(), 0);
   op::Pool inside = {Kind::Mean, pool.window, none};
   inside.window.pad_before = inside.window.pad_after = none;
-  const Expr means = pad_for(pool, power(map(Fn::Abs, widen(x)), p), 0).apply(inside);
+  const Expr means = pad_for(pool, raised(map(Fn::Abs, widen(x)), p), 0).apply(inside);
   return {
-      cast(power(means * means.like(Dim(element_count(pool.window.size))), 1.0 / p), x.dtype())};
+      cast(raised(means * means.like(Dim(element_count(pool.window.size))), 1.0 / p), x.dtype())};
 }
 
 template <Reduction kKind>
@@ -95,8 +95,8 @@ Exprs global_lp_pool(Call& call) {
   const Expr x = call.input(0);
   const float p = call.real("p", 2);
   const Expr sums =
-      reduce(Reduction::Sum, power(map(Fn::Abs, widen(x)), p), axis_range(2, x.rank()));
-  return {cast(power(sums, 1.0 / p), x.dtype())};
+      reduce(Reduction::Sum, raised(map(Fn::Abs, widen(x)), p), axis_range(2, x.rank()));
+  return {cast(raised(sums, 1.0 / p), x.dtype())};
 }
 
 Exprs max_unpool(Call& call) {

@@ -111,7 +111,7 @@ Dims split_lengths(Call& call, const Dim& total) {
   return lengths;
 }
 
-Exprs split(Call& call) {
+Exprs split_to_sequence(Call& call) {
   const Expr x = call.input(0);
   const int axis = call.axis(x.rank(), 0);
   Exprs items = split_along(x, axis, split_lengths(call, x.dim(axis)));
@@ -121,7 +121,7 @@ Exprs split(Call& call) {
   return {sequence_of(call.builder(), items)};
 }
 
-Exprs concatenate(Call& call) {
+Exprs concat_from_sequence(Call& call) {
   CONROD_CHECK(!call.datum(0).type().is_tensor(), "the input is not a sequence");
   const std::optional<Exprs> items = known_items(call.datum(0));
   if (!items || !std::ranges::all_of(*items, [](Expr x) { return x.type().is_tensor(); })) {
@@ -157,7 +157,7 @@ Exprs get_element(Call& call) {
 
 Operators sequence_operators() {
   return {
-      {"ConcatFromSequence", concatenate},
+      {"ConcatFromSequence", concat_from_sequence},
       {"Optional", optional},
       {"OptionalGetElement", get_element},
       {"OptionalHasElement", has_element},
@@ -167,7 +167,7 @@ Operators sequence_operators() {
       {"SequenceErase", erase},
       {"SequenceInsert", insert},
       {"SequenceLength", length},
-      {"SplitToSequence", split},
+      {"SplitToSequence", split_to_sequence},
   };
 }
 

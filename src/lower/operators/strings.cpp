@@ -62,7 +62,7 @@ std::string print(const Data& inputs, int64_t i) {
   return fmt::format("{}", number);
 }
 
-Exprs concatenate(Call& call) {
+Exprs string_concat(Call& call) {
   const auto both = [](const Data& in, int64_t i) {
     return strings_of(in[0])[i] + strings_of(in[1])[i];
   };
@@ -96,7 +96,7 @@ Strings split_text(std::string_view rest, const std::string& delimiter, int64_t 
   }
 }
 
-Exprs split(Call& call) {
+Exprs string_split(Call& call) {
   const auto work = [delimiter = call.text("delimiter", ""), most = call.integer("maxsplit", -1)](
                         const Data& inputs, const ir::Binding&) -> Data {
     std::vector<Strings> rows;
@@ -240,10 +240,10 @@ Expr equal_strings(Expr a, Expr b) {
 Operators string_operators() {
   return {
       {"RegexFullMatch", regex_full_match, kOnHost},
-      {"StringConcat", concatenate, kOnHost},
+      {"StringConcat", string_concat, kOnHost},
       {"StringNormalizer", normalise,
        "On the host; letters change case as in Unicode, in any locale"},
-      {"StringSplit", split, kOnHost},
+      {"StringSplit", string_split, kOnHost},
       {"TfIdfVectorizer", tf_idf, kOnHost},
   };
 }

@@ -10,10 +10,10 @@
 namespace conrod::tools::tensorrt {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-std::string dump(const Json& json) {
-  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+std::string dump(const OrderedJson& json) {
+  return json.dump(-1, ' ', /*ensure_ascii=*/true, OrderedJson::error_handler_t::replace);
 }
 
 template <class Range, class Show>
@@ -102,8 +102,8 @@ std::string profile_json(const std::vector<Layer>& layers) {
   const size_t count = layers.empty() ? 0 : layers.front().milliseconds.size();
   double total = 0;
   for (const Layer& layer : layers) total += sum_of(layer.milliseconds);
-  std::vector<Json> rows;
-  rows.push_back(Json::object({{"count", count}}));
+  std::vector<OrderedJson> rows;
+  rows.push_back(OrderedJson::object({{"count", count}}));
   for (const Layer& layer : layers) {
     const double time = sum_of(layer.milliseconds);
     rows.push_back({{"name", layer.name},
@@ -116,16 +116,16 @@ std::string profile_json(const std::vector<Layer>& layers) {
 }
 
 std::string layers_json(const engine::Engine& engine, bool detailed) {
-  Json layers = Json::array();
+  OrderedJson layers = OrderedJson::array();
   for (const auto& [name, step, milliseconds] : layers_of(engine.executable().steps())) {
-    layers.push_back(!detailed ? Json(name)
-                               : Json{{"Name", name},
-                                      {"LayerType", step.work},
-                                      {"TacticName", step.tactic},
-                                      {"Precision", step.precision},
-                                      {"Result", step.result}});
+    layers.push_back(!detailed ? OrderedJson(name)
+                               : OrderedJson{{"Name", name},
+                                             {"LayerType", step.work},
+                                             {"TacticName", step.tactic},
+                                             {"Precision", step.precision},
+                                             {"Result", step.result}});
   }
-  Json bindings = Json::array();
+  OrderedJson bindings = OrderedJson::array();
   for (const engine::Port& port : engine.signature().inputs()) bindings.push_back(port.name);
   for (const engine::Port& port : engine.signature().outputs()) bindings.push_back(port.name);
   return dump({{"Layers", layers}, {"Bindings", bindings}}) + "\n";
