@@ -1,7 +1,8 @@
 // A CUDA driver whose card does nothing: memory is the host's, and kernels load but never run.
 // With it and NVRTC, a machine with no GPU can plan models and compile every kernel they need.
 // $IDLE_GPU_ARCH is the card's architecture, such as 90, and $IDLE_GPU_CUDA the driver's release,
-// such as 12000. `idle_gpu_calls` tells a test what the driver was asked to do.
+// such as 12000. $IDLE_GPU_MEGABYTES is the largest block that it grants. `idle_gpu_calls` tells a
+// test what the driver was asked to do.
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -19,6 +20,7 @@ int setting(const char* name, int otherwise) {
 }
 
 int architecture() { return setting("IDLE_GPU_ARCH", 90); }
+size_t memory_bytes() { return size_t{1'000'000} * setting("IDLE_GPU_MEGABYTES", 80'000); }
 
 constexpr int kRelaxed = 2;
 thread_local int capture_mode = 0;
@@ -126,8 +128,12 @@ ENTRY cuDeviceGetAttribute(int* value, int which) {
 }
 
 ENTRY cuMemAlloc_v2(void** address, size_t bytes) {
-  *address = std::calloc(bytes, 1);
+  *address = bytes <= memory_bytes() ? std::calloc(bytes, 1) : nullptr;
   return *address != nullptr ? called(__func__) : 2;
+}
+ENTRY cuMemGetInfo_v2(size_t* available, size_t* total) {
+  *available = *total = memory_bytes();
+  return 0;
 }
 ENTRY cuMemHostAlloc(void** address, size_t bytes) { return cuMemAlloc_v2(address, bytes); }
 

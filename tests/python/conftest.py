@@ -50,6 +50,13 @@ def no_gpu():
         pytest.skip("this machine has a GPU")
 
 
+@pytest.fixture(scope="session")
+def nvrtc():
+    """For tests that compile kernels for the idle GPU."""
+    if "NVRTC" not in conrod._native.nvidia.paths():
+        pytest.skip("NVRTC is not installed")
+
+
 @pytest.fixture(scope="session", params=["cpu", "cuda"])
 def device(request):
     return request.getfixturevalue("gpu") if request.param == "cuda" else "cpu"

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import logging
+import os
 import struct
 import zipfile
 
@@ -180,6 +181,8 @@ def test_external_weights_that_cannot_be_had(tmp_path):
     assert "Git LFS pointer" in refusal(path)
     weights.unlink()
     assert f"'{weights}', which is missing" in refusal(path)
+    os.mkfifo(weights)
+    assert "not a plain file" in refusal(path)
 
 
 def test_an_unknown_operator():

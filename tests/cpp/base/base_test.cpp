@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/cache.h"
+#include "base/cache_folder.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/half.h"
@@ -153,6 +154,25 @@ TEST_F(Files, ACacheOutlivesItsProcessAndTakesDamageAsAMiss) {
     write(path, damaged);
     EXPECT_FALSE(Cache(folder).find("question"));
   }
+}
+
+TEST_F(Files, ACacheTrustsNoEntryThatOthersCanWrite) {
+  Cache(folder).store("question", "answer");
+  fs::permissions(entries().at(0), fs::perms::others_write, fs::perm_options::add);
+  EXPECT_FALSE(Cache(folder).find("question"));
+}
+
+TEST_F(Files, TrimmingKeepsWhatWasUsedLastAndFilesOfOtherKinds) {
+  const std::string answer(100'000, 'a');
+  const auto yesterday = fs::file_time_type::clock::now() - std::chrono::hours(24);
+  write(folder + "/notes.txt", answer);
+  for (const char* name : {"a", "b", "c"}) cache_folder::write(folder, digest(name), answer);
+  for (const fs::path& path : entries()) fs::last_write_time(path, yesterday);
+  EXPECT_TRUE(cache_folder::read(folder, digest("b")));
+  cache_folder::trim(folder, 150'000);
+  EXPECT_EQ(entries().size(), 2);
+  EXPECT_TRUE(cache_folder::read(folder, digest("b")));
+  EXPECT_TRUE(fs::exists(folder + "/notes.txt"));
 }
 
 TEST_F(Files, ACacheThatCannotBeWrittenStillAnswers) {

@@ -1,0 +1,211 @@
+"""Killed builds, full disks, damaged caches and missing libraries.
+
+The CPU has nothing slow to cache, so most of these use the idle GPU, whose kernels are compiled
+but never run.
+"""
+
+import contextlib
+import os
+import resource
+import signal
+import stat
+import subprocess
+import time
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import conrod
+import small_models as models
+from command import CONROD, call, refusal
+from small_models import floats, parse
+from toolchain import built, run
+
+BUILD = ("build", "m.onnx", "--device", "cuda")
+LAYERS = """(float[n,8] x) => (y, z) {
+    a = Sin(x) b = Softmax(a) c = ReduceMax(b) y = Add(b, c) z = CumSum(y, one) }"""
+FAILING_NVRTC = """
+int nvrtcVersion(int* major, int* minor) { *major = 13, *minor = 0; return 0; }
+int nvrtcCreateProgram(void) { __builtin_trap(); }
+"""
+
+
+@pytest.fixture
+def card(nvrtc, scratch):
+    """Gives the options that run the command on the idle GPU, with an empty cache."""
+    models.save(parse(LAYERS, one=np.array(1)), "m.onnx")
+    driver = built("tests/idle_gpu/libcuda.so.1").parent
+    base = os.environ | {"LD_LIBRARY_PATH": str(driver), "CONROD_CACHE_DIR": str(scratch / "cache")}
+    return lambda **changes: {"env": base | {name: str(v) for name, v in changes.items()}}
+
+
+@pytest.fixture
+def no_compiling(tmp_path_factory):
+    """The libraries' path under which NVRTC ends the process as soon as it is used."""
+    library = tmp_path_factory.mktemp("nvrtc") / "libnvrtc.so.13"
+    run("cc", "-shared", "-xc", "-", "-o", library, input=FAILING_NVRTC)
+    return f"{library.parent}:{built('tests/idle_gpu/libcuda.so.1').parent}"
+
+
+def entries():
+    return {path.name: path.read_bytes() for path in Path("cache").glob("*")}
+
+
+def kernels_in(engine):
+    with zipfile.ZipFile(engine) as archive:
+        return {name: archive.read(name) for name in archive.namelist() if "cache/" in name}
+
+
+def limit_files_to(size):
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+def open_files(process):
+    with contextlib.suppress(OSError):
+        return [os.readlink(link) for link in Path(f"/proc/{process.pid}/fd").iterdir()]
+    return []
+
+
+def test_a_build_that_is_killed_as_it_writes_leaves_the_old_engine_and_no_litter(scratch):
+    table = np.arange(1e7, dtype=np.float32)
+    models.save(parse("(int64[n] i) => (y) { y = Gather(w, i) }", w=table), "m.onnx")
+    (scratch / "out").mkdir()
+    conrod.build(models.dense(), "cpu").save("out/e")
+    old = Path("out/e").read_bytes()
+    process = subprocess.Popen([CONROD, "build", "m.onnx", "--device", "cpu", "-o", "out/e"])
+    # It first tries the place, and only later holds a file open there for long.
+    seen = 0
+    while process.poll() is None and seen < 2:
+        process.send_signal(signal.SIGSTOP)
+        seen = seen + 1 if any(f"{scratch}/out/" in path for path in open_files(process)) else 0
+        process.send_signal(signal.SIGKILL if seen == 2 else signal.SIGCONT)
+        time.sleep(0.001)
+    process.wait()
+    assert os.listdir("out") == ["e"]
+    if Path("out/e").read_bytes() != old:
+        assert conrod.load("out/e", "cpu").run({"i": np.array([7])})["y"] == 7
+
+
+@pytest.mark.parametrize("after", [1, 2, 3])
+def test_a_killed_build_leaves_the_cache_whole(after, card):
+    process = subprocess.Popen([CONROD, *BUILD], stdout=subprocess.DEVNULL, **card())
+    while process.poll() is None and len(entries()) < after:
+        time.sleep(0.001)
+    process.kill()
+    process.wait()
+    left = {path: path.stat().st_ino for path in Path("cache").glob("[0-9a-f]*")}
+    call(*BUILD, **card())
+    assert left
+    assert left == {path: path.stat().st_ino for path in left}, "an entry was made again"
+
+
+def test_a_full_disk_leaves_the_old_engine_and_the_cache_whole(card):
+    Path("e").write_text("old")
+    for room in (0, 1000):
+        error = refusal(*BUILD, "-o", "e", preexec_fn=limit_files_to(room), **card())
+        assert "cannot write 'e'" in error
+        assert (Path("e").read_text(), entries()) == ("old", {})
+        assert sorted(os.listdir()) == ["cache", "e", "m.onnx"]
+    assert "No space left" in refusal(*BUILD, "-o", "/dev/full", **card())
+
+
+def test_parallel_builds_share_the_cache(card, no_compiling):
+    builds = [subprocess.Popen([CONROD, *BUILD, "-o", f"e{i}"], **card()) for i in range(3)]
+    assert [build.wait() for build in builds] == [0] * 3
+    call(*BUILD, "-o", "last", **card(LD_LIBRARY_PATH=no_compiling))
+    assert all(kernels_in(f"e{i}").keys() == kernels_in("last").keys() for i in range(3))
+    assert {f"cache/{name}" for name in entries()} == kernels_in("last").keys()
+
+
+def test_a_damaged_entry_is_made_again(card):
+    call(*BUILD, "-o", "first", **card())
+    whole = entries()
+    paths = sorted(Path("cache").iterdir())
+    paths[0].write_bytes(b"")
+    paths[1].write_bytes(whole[paths[1].name][:-1] + b"?")
+    paths[2].write_bytes(whole[paths[0].name])
+    call(*BUILD, "-o", "second", **card())
+    assert (entries(), kernels_in("second")) == (whole, kernels_in("first"))
+
+
+def test_the_cache_is_private_and_bounded(card):
+    call(*BUILD, umask=0, **card())
+    paths = list(Path("cache").iterdir())
+    assert stat.S_IMODE(Path("cache").stat().st_mode) == 0o700
+    assert {stat.S_IMODE(path.stat().st_mode) for path in paths} == {0o600}
+    limit = sum(path.stat().st_size for path in paths) // 2
+    for path in paths:
+        path.unlink()
+    call(*BUILD, **card(CONROD_CACHE_LIMIT=limit))
+    assert sum(map(len, entries().values())) <= limit
+
+
+def test_a_matching_engine_needs_no_compiler_and_writes_nothing(card, no_compiling):
+    call(*BUILD, "-o", "e", **card())
+    nowhere = {"CONROD_CACHE_DIR": "/proc/none", "TMPDIR": "/proc/none"}
+    options = card(LD_LIBRARY_PATH=no_compiling, **nowhere) | {"preexec_fn": limit_files_to(0)}
+    for flags in ([], ["--no-retune"]):
+        assert call("run", "e", "--device", "cuda", *flags, **options).stderr.count("tuned") == 0
+
+
+def test_no_retune_names_what_changed(card, no_compiling):
+    call(*BUILD, "-o", "e", **card())
+    elsewhere = card(IDLE_GPU_ARCH=80, LD_LIBRARY_PATH=no_compiling)
+    error = refusal("run", "e", "--device", "cuda", "--no-retune", **elsewhere)
+    assert "tuned for: Idle sm_90, sm_90\n  and here is:      Idle sm_80, sm_80\n" in error
+    assert "CPU (" in refusal("run", "e", "--device", "cpu", "--no-retune", **card())
+    retuned = call("run", "e", "--device", "cuda", **card(IDLE_GPU_ARCH=80))
+    assert "'e' was tuned again\n  it was tuned for: Idle sm_90" in retuned.stderr
+    assert "not an engine file" in refusal("run", "m.onnx", "--no-retune", **card())
+
+
+def test_python_takes_the_same_options(card):
+    call(*BUILD, "-o", "e", **card())
+    with pytest.raises(conrod.Error, match="would have to be tuned again"):
+        conrod.load("e", "cpu", retune=False)
+    assert conrod.load("e", "cpu", cached_kernels=False).run({"x": floats(2, 8)})
+    with pytest.raises(conrod.Error, match="retune must be True or False"):
+        conrod.load("e", "cpu", retune="no")
+
+
+def test_cached_kernels_can_be_left_out(card):
+    call(*BUILD, "-o", "e", **card())
+    fresh = card(CONROD_CACHE_DIR="other")
+    call("run", "e", "--device", "cuda", **fresh)
+    assert not Path("other").exists()
+    result = call("run", "e", "--device", "cuda", "--no-cached-kernels", **fresh)
+    assert "its cached kernels were left out" in result.stderr
+    assert sorted(os.listdir("other")) == sorted(entries())
+
+
+def test_a_missing_compiler_is_named_and_spoils_no_cache(card):
+    """A driver for CUDA 12 cannot use NVRTC 13."""
+    models.save(models.dense(), "m.onnx")
+    arguments = [CONROD, *BUILD, "--precision", "fp16", "--shape", "x=64x4"]
+    result = subprocess.run(arguments, capture_output=True, text=True, **card(IDLE_GPU_CUDA=12040))
+    if result.returncode == 0:
+        pytest.skip("NVRTC 12 is installed")
+    assert "there is no libnvrtc.so.12\n" in result.stderr
+    assert "pip install 'conrod[cuda12]'" in result.stderr
+    assert entries() == {}
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ({"IDLE_GPU_CUDA": 11040}, "supports only CUDA 11.4\n  update it to release 525"),
+        ({"IDLE_GPU_ARCH": 61}, "(sm_61) is too old"),
+    ],
+)
+def test_an_old_driver_or_card_is_named(setting, words, card):
+    assert words in refusal(*BUILD, **card(**setting))
+
+
+def test_saving_again_keeps_the_files_permissions(scratch):
+    engine = conrod.build(models.dense(), "cpu")
+    engine.save("e")
+    Path("e").chmod(0o640)
+    engine.save("e")
+    assert stat.S_IMODE(Path("e").stat().st_mode) == 0o640
