@@ -13,12 +13,17 @@ void Weights::pack(Machine& machine, const float* from, float* to) const {
                    });
 }
 
-Recipe packing_constants(Recipe recipe, const Problem& typical, const Weights& weights) {
-  const plan::Operand& operand = typical.group.inputs[1];
-  if (!operand.constant || !ir::is_static(operand.shape) || !ir::is_static(operand.strides) ||
-      weights.size() == 0) {
-    return recipe;
+bool is_packable(const plan::Operand& weights) {
+  if (!weights.constant || !ir::is_static(weights.shape) || !ir::is_static(weights.strides)) {
+    return false;
   }
+  constexpr int64_t kFew = 1 << 20;
+  constexpr int64_t kMostCopies = 64;
+  return ir::product(weights.shape).value() <= kFew + kMostCopies * weights.constant->count();
+}
+
+Recipe packing_constants(Recipe recipe, const Problem& typical, const Weights& weights) {
+  if (!is_packable(typical.group.inputs[1]) || weights.size() == 0) return recipe;
   recipe.pack = [weights, &machine = typical.machine](const float* first) {
     Tensor packed(DType::Float32, {weights.size()});
     weights.pack(machine, first, packed.data<float>());

@@ -22,6 +22,9 @@ struct Weights {
   void pack(Machine& machine, const float* from, float* to) const;
 };
 
+/// Whether it is a constant, and not one that a broadcast stretches far beyond its own size.
+bool is_packable(const plan::Operand& weights);
+
 /// Makes `recipe` pack the second input once, if it is a constant.
 Recipe packing_constants(Recipe recipe, const Problem& typical, const Weights& weights);
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
+#include "base/memory.h"
 
 namespace conrod::cpu {
 namespace {
@@ -20,6 +21,7 @@ constexpr auto kAdjacent = [] {
 }  // namespace
 
 std::vector<int64_t> offsets_of(const Loops& loops) {
+  check_memory(loops.count(), sizeof(int64_t));
   std::vector<int64_t> offsets(loops.count());
   for (int64_t at = 0; at < loops.count(); ++at) offsets[at] = loops.offset(at);
   return offsets;

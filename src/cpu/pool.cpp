@@ -87,6 +87,16 @@ class PoolJob : public Job {
   Workspace::Array<float> folded_;
 };
 
+/// A line is one task, so one that would take too long to wait for is left to the reference.
+LaunchPtr launch_pool(const Problem& problem) {
+  constexpr double kMostLoads = 1 << 28;
+  const Geometry geometry(problem, problem.group.anchored<ir::op::Pool>()->window);
+  const Slide& width = geometry.axes[kWidth];
+  const double loads = static_cast<double>(width.out * geometry.channels) *
+                       static_cast<double>(std::min(width.size, width.in));
+  return loads > kMostLoads ? nullptr : launch<PoolJob>(problem);
+}
+
 }  // namespace
 
 Recipes pool_recipes(const Problem& typical) {
@@ -94,7 +104,7 @@ Recipes pool_recipes(const Problem& typical) {
   if (!Geometry::serves(group.anchored<ir::op::Pool>()->window) || !group.inputs[0].pixel_pitch()) {
     return {};
   }
-  return {{"pool", launch<PoolJob>}};
+  return {{"pool", launch_pool}};
 }
 
 }  // namespace conrod::cpu

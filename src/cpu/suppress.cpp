@@ -171,8 +171,11 @@ class SuppressJob : public Job {
 
 Recipes suppress_recipes(const Problem& /*typical*/) {
   return {{"suppress", [](const Problem& problem) {
-             return problem.inputs[1].shape[2] <= INT32_MAX ? launch<SuppressJob>(problem)
-                                                            : nullptr;
+             // The reference can be interrupted within a class, which so many pairs need.
+             constexpr int64_t kMostPairs = int64_t{1} << 30;
+             const bool is_brief =
+                 problem.inputs[1].shape[2] <= kMostPairs / (problem.output.shape[2] + 1);
+             return is_brief ? launch<SuppressJob>(problem) : nullptr;
            }}};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "cpu/program.h"
 #include "cpu/recipe.h"
@@ -66,6 +67,15 @@ class RecipeKernel : public plan::Kernel {
   LaunchPtr bind(const ir::Binding& binding, plan::Queue& /*queue*/) const override {
     Problem problem(*machine_, group_, binding);
     if (packed_) problem.packed = packed_->data<float>();
+    // A task may read all of an anchor's input. A broadcast costs no memory, so nothing else would
+    // keep that within what a time limit can wait for.
+    for (const View& input : std::span(problem.inputs).first(group_.anchor_inputs)) {
+      constexpr int64_t kLarge = 1 << 22;
+      const int64_t count = element_count(input.shape);
+      if (count > kLarge && std::ranges::count(input.strides, 0) > 0) {
+        check_memory(count, size_of(input.dtype));
+      }
+    }
     const bool empty =
         std::any_of(problem.inputs.begin(), problem.inputs.begin() + group_.anchor_inputs,
                     [](const View& input) { return element_count(input.shape) == 0; });

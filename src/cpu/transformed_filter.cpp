@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/report.h"
+#include "cpu/contraction.h"
 #include "cpu/geometry.h"
 
 namespace conrod::cpu {
@@ -19,8 +20,7 @@ bool TransformedFilter::serves(const Problem& typical) {
   constexpr int64_t kLeastColumns = 8;
   const ir::op::Conv& conv = conv_of(typical);
   const plan::Operand& weights = typical.group.inputs[1];
-  return Geometry::serves(conv.window) && conv.groups == 1 && weights.constant &&
-         ir::is_static(weights.shape) && ir::is_static(weights.strides) &&
+  return Geometry::serves(conv.window) && conv.groups == 1 && is_packable(weights) &&
          weights.shape[0].value() >= kLeastColumns && weights.shape[1] != 0;
 }
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "engine/json_depth.h"
 #include "engine/zip.h"
 #include "onnx/reader.h"
 
@@ -143,10 +144,11 @@ EngineFile parse_engine_file(Bytes content, const std::string& path) {
   std::vector<ZipMember> members;
   try {
     members = read_zip(content);
+    CONROD_CHECK(!members.empty(), "it lists no members");
+    check_json_depth(members.front().content.view());
   } catch (const Error& error) {
     fail_as_damaged(path, error.what());
   }
-  if (members.empty()) fail_as_damaged(path, "it lists no members");
 
   EngineFile file;
   const std::string model = read_manifest(path, members.front().content.view(), file);

@@ -291,8 +291,13 @@ std::vector<ZipMember> read_zip(const Bytes& archive) {
   const Directory directory = find_directory(archive.view());
   Cursor cursor(archive.view(), directory.offset);
   std::vector<ZipMember> members;
+  int64_t room = archive.size();
   for (int64_t i = 0; i < directory.count; ++i) {
     const Entry entry = read_entry(cursor);
+    // Members that share bytes could multiply them without bound.
+    CONROD_CHECK(entry.packed_size >= 0 && entry.packed_size <= room,
+                 "its members overlap, or reach past the end");
+    room -= entry.packed_size;
     members.push_back({entry.name, read_content(archive, entry)});
   }
   return members;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "ir/infer.h"
 
 namespace conrod::ir {
@@ -60,6 +61,8 @@ Node& Builder::insert(Node node) {
 }
 
 Values Builder::add(const Op& op, const Values& inputs, std::vector<std::string> defines) {
+  constexpr int64_t kInputsLikeANode = 8;
+  graph_.ledger().operations += 1 + std::ssize(inputs) / kInputsLikeANode;
   if (const auto* requirement = op.as<op::Require>(); requirement && settle(*requirement))
     return {};
   std::vector<Type> input_types;
@@ -74,7 +77,12 @@ Values Builder::add(const Op& op, const Values& inputs, std::vector<std::string>
   const std::string key = identity(op, inputs, defines);
   if (const auto twin = known_.find(key); twin != known_.end()) return twin->second->outputs();
   if (folder_ != nullptr && !op.is<op::Input, op::Constant, op::Require, op::ReadSizes>()) {
-    if (std::optional<Values> folded = folder_(*this, op, inputs, inference.types)) return *folded;
+    if (std::optional<Values> folded = folder_(*this, op, inputs, inference.types)) {
+      // Each trip of an unrolled loop asks for the same work on its weights.
+      const bool is_weights = folded->size() == 1 && folded->front().constant() != nullptr;
+      if (is_weights && !key.empty()) known_.emplace(key, folded->front().node);
+      return *folded;
+    }
   }
   Node& node = insert({op, inputs, std::move(inference.types), origins_, std::move(defines)});
   if (!key.empty()) known_.emplace(key, &node);
@@ -103,7 +111,10 @@ Dims Builder::read_sizes(Value integers, Interval bounds) {
   }
   Dims symbols;
   std::vector<std::string> names;
-  for (int64_t left = product(integers.shape()).value(); left > 0; --left) {
+  const int64_t count = product(integers.shape()).value();
+  CONROD_CHECK(count <= limits::kItems, "{} is too long to hold sizes", integers.type());
+  graph_.ledger().operations += count;
+  for (int64_t left = count; left > 0; --left) {
     symbols.push_back(graph_.fresh_symbol(bounds));
     names.push_back(*symbols.back().symbol_name());
   }

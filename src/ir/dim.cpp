@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/bytes.h"
+#include "base/limits.h"
 
 namespace conrod::ir {
 namespace {
@@ -50,6 +51,21 @@ int64_t safe_gcd(int64_t a, int64_t b) {
   return a == INT64_MIN || b == INT64_MIN ? 1 : std::gcd(a, b);
 }
 
+/// How large a formula is, written out.
+struct Extent {
+  int64_t length = 1;
+  int depth = 0;
+};
+
+// Planning multiplies and adds the sizes that lowering let through, so it needs more room.
+constexpr Extent kLargest = {32 * limits::kFormulaLength, 2 * limits::kFormulaDepth};
+constexpr size_t kMostTerms = limits::kFormulaLength / 2;
+
+void expect_manageable(bool is_manageable) {
+  if (is_manageable) return;
+  throw Intricate("the formula for a size grows too long\n  give the model's inputs fixed sizes");
+}
+
 }  // namespace
 
 struct Dim::Atom {
@@ -61,6 +77,7 @@ struct Dim::Atom {
   Interval bounds;
   /// The digest of its structure. Atoms are ordered and compared by it, in constant time.
   std::string key;
+  Extent extent;
 };
 
 struct Dim::Term {
@@ -91,6 +108,18 @@ struct Dim::Algebra {
     return all;
   }
 
+  static Extent extent(const Dim& dim) {
+    Extent whole;
+    for (const Term& term : terms(dim)) {
+      ++whole.length;
+      for (const Factor& factor : term.factors) {
+        whole.length += factor->extent.length;
+        whole.depth = std::max(whole.depth, factor->extent.depth);
+      }
+    }
+    return whole;
+  }
+
   static Dim sum(Terms terms) {
     std::ranges::sort(terms, [](const Term& a, const Term& b) {
       return std::ranges::lexicographical_compare(a.factors, b.factors, precedes);
@@ -107,7 +136,11 @@ struct Dim::Algebra {
       }
     }
     std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
-    if (!merged.empty()) result.terms_ = std::make_shared<const Terms>(std::move(merged));
+    if (merged.empty()) return result;
+    result.terms_ = std::make_shared<const Terms>(std::move(merged));
+    const Extent whole = extent(result);
+    expect_manageable(whole.length <= kLargest.length && whole.depth <= kLargest.depth &&
+                      result.terms_->size() <= kMostTerms);
     return result;
   }
 
@@ -132,7 +165,10 @@ struct Dim::Algebra {
       std::swap(keys[0], keys[1]);
     }
     std::string identity = digest(fmt::format("{} {} {}", int(kind), keys[0], keys[1]));
-    return from({kind, "", std::move(a), std::move(b), bounds, std::move(identity)});
+    const Extent x = extent(a);
+    const Extent y = extent(b);
+    const Extent both = {x.length + y.length, std::max(x.depth, y.depth) + 1};
+    return from({kind, "", std::move(a), std::move(b), bounds, std::move(identity), both});
   }
 
   /// The atom that `dim` is, give or take a constant, if it is of this kind.
@@ -171,14 +207,18 @@ struct Dim::Algebra {
   /// Cancels two terms that bend at one place in opposite ways. They arise when a tensor is cropped
   /// or padded to a fixed size: n - max(n - 5, 0) + max(5 - n, 0) is 5.
   static Dim straighten(const Dim& dim) {
+    constexpr int64_t kMostBends = 256;
     const Terms& all = terms(dim);
+    const int64_t count = std::ranges::count_if(all, bends);
+    if (count < 2 || count > kMostBends) return dim;
+    std::vector<std::pair<size_t, Bend>> bent;
     for (size_t i = 0; i < all.size(); ++i) {
-      for (size_t j = i + 1; j < all.size() && bends(all[i]); ++j) {
-        if (!bends(all[j]) || std::abs(all[i].coefficient) != std::abs(all[j].coefficient))
-          continue;
-        const Bend x = bend_of(all[i]);
-        const Bend y = bend_of(all[j]);
-        if (x.weight != -y.weight || (x.kink != y.kink && x.kink != -y.kink)) continue;
+      if (bends(all[i])) bent.emplace_back(i, bend_of(all[i]));
+    }
+    for (const auto& [i, x] : bent) {
+      const Dim mirrored = -x.kink;
+      for (const auto& [j, y] : bent) {
+        if (j <= i || x.weight != -y.weight || (x.kink != y.kink && mirrored != y.kink)) continue;
         Terms rest = all_terms(dim);
         rest.erase(rest.begin() + std::ptrdiff_t(j));
         rest.erase(rest.begin() + std::ptrdiff_t(i));
@@ -190,7 +230,8 @@ struct Dim::Algebra {
 
   static Dim divide_by_constant(const Dim& a, int64_t divisor) {
     Terms whole = {{floor_div(a.constant_, divisor), {}}};
-    Terms parts = {{a.constant_ - whole[0].coefficient * divisor, {}}};
+    const int64_t left_over = a.constant_ % divisor;
+    Terms parts = {{left_over < 0 ? left_over + divisor : left_over, {}}};
     int64_t common = divisor;
     for (const Term& term : terms(a)) {
       if (term.coefficient % divisor == 0) {
@@ -384,6 +425,11 @@ void Dim::collect_symbols(Symbols& symbols) const {
   }
 }
 
+bool Dim::is_intricate() const {
+  const Extent whole = Algebra::extent(*this);
+  return whole.length > limits::kFormulaLength || whole.depth > limits::kFormulaDepth;
+}
+
 int64_t Dim::evaluate(const Binding& binding) const {
   const auto of_symbol = [&](const Atom& symbol) {
     const auto found = binding.find(symbol.name);
@@ -415,9 +461,14 @@ Dim operator+(const Dim& a, const Dim& b) {
 Dim operator*(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return checked_mul(a.constant_, b.constant_);
   if (a == 1 || b == 1) return a == 1 ? b : a;
+  const Dim::Algebra::Terms left = Dim::Algebra::all_terms(a);
+  const Dim::Algebra::Terms right = Dim::Algebra::all_terms(b);
+  expect_manageable(left.size() * right.size() <= 2 * kMostTerms &&
+                    Dim::Algebra::extent(a).length * right.size() <= 2 * kLargest.length &&
+                    Dim::Algebra::extent(b).length * left.size() <= 2 * kLargest.length);
   Dim::Algebra::Terms terms;
-  for (const Dim::Term& x : Dim::Algebra::all_terms(a)) {
-    for (const Dim::Term& y : Dim::Algebra::all_terms(b)) {
+  for (const Dim::Term& x : left) {
+    for (const Dim::Term& y : right) {
       terms.push_back({checked_mul(x.coefficient, y.coefficient), {}});
       std::ranges::merge(x.factors, y.factors, std::back_inserter(terms.back().factors),
                          Dim::Algebra::precedes);

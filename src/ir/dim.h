@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "base/tensor.h"
 #include "base/text.h"
 
@@ -26,6 +27,12 @@ constexpr int64_t kMaxSize = (int64_t{1} << 40) - 1;
 struct Interval {
   int64_t low = INT64_MIN;
   int64_t high = INT64_MAX;
+};
+
+/// A size whose formula would be too long to work with.
+class Intricate : public Error {
+ public:
+  using Error::Error;
 };
 
 class Dim;
@@ -51,6 +58,9 @@ class Dim {
   int64_t known_divisor() const;
   bool is_multiple_of(int64_t divisor) const { return known_divisor() % divisor == 0; }
   void collect_symbols(Symbols& symbols) const;
+  /// Whether its formula is past the limits. Arithmetic goes somewhat further, and then throws
+  /// `Intricate`.
+  bool is_intricate() const;
 
   /// Fails if a symbol is unbound.
   int64_t evaluate(const Binding& binding) const;

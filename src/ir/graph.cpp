@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace conrod::ir {
 namespace {
@@ -38,6 +39,11 @@ std::string to_string(const Source& source) {
 void merge_origins(Origins& origins, const Origins& more) {
   // A long chain of nodes may fold into one, so long lists are not searched one by one.
   constexpr size_t kFew = 8;
+  if (std::ssize(origins) >= limits::kOrigins) return;
+  if (origins.empty()) {
+    origins = more;
+    return;
+  }
   std::unordered_set<const Source*> present;
   if (more.size() > kFew) {
     for (const auto& source : origins) present.insert(source.get());
@@ -45,7 +51,7 @@ void merge_origins(Origins& origins, const Origins& more) {
   for (const auto& source : more) {
     const bool lacks = more.size() > kFew ? present.insert(source.get()).second
                                           : std::ranges::find(origins, source) == origins.end();
-    if (lacks) origins.push_back(source);
+    if (lacks && std::ssize(origins) < limits::kOrigins) origins.push_back(source);
   }
 }
 
@@ -69,11 +75,10 @@ Symbols Node::needed_symbols() const {
 }
 
 Graph::Graph(const Graph* enclosing)
-    : symbols_made_(enclosing != nullptr ? enclosing->symbols_made_
-                                         : std::make_shared<int64_t>(0)) {}
+    : ledger_(enclosing != nullptr ? enclosing->ledger_ : std::make_shared<Ledger>()) {}
 
 Dim Graph::fresh_symbol(Interval bounds) const {
-  return Dim::symbol(fmt::format("#{}", ++*symbols_made_), bounds);
+  return Dim::symbol(fmt::format("#{}", ++ledger_->symbols), bounds);
 }
 
 bool Graph::is_output(Value value) const {

@@ -22,7 +22,7 @@ std::string to_string(const Source& source);
 
 /// The source nodes that a core node does work for. It follows the node through every rewrite.
 using Origins = std::vector<std::shared_ptr<const Source>>;
-/// Adds those of `more` that `origins` lacks.
+/// Adds those of `more` that `origins` lacks, up to a limit.
 void merge_origins(Origins& origins, const Origins& more);
 /// Throws `message` as an error of the first of `origins`.
 [[noreturn]] void fail_at(const Origins& origins, std::string_view message);
@@ -80,12 +80,22 @@ inline const Tensor* Value::constant() const {
   return op != nullptr ? &op->value : nullptr;
 }
 
+/// What the graphs of one model have used up between them, and what they may.
+struct Ledger {
+  int64_t symbols = 0;
+  /// Those that a builder was asked for, whether or not it added them.
+  int64_t operations = 0;
+  int64_t most_operations = INT64_MAX;
+  int64_t folded_bytes = 0;
+  int64_t weight_bytes = 0;
+};
+
 /// Nodes in an order in which they can run. Add to it through a `Builder`.
 class Graph {
  public:
   using Position = std::list<Node>::iterator;
 
-  /// Graphs that nest share a source of fresh symbols: pass the enclosing one.
+  /// Graphs that nest share a ledger: pass the enclosing one.
   explicit Graph(const Graph* enclosing = nullptr);
   Graph(Graph&&) = default;
   Graph& operator=(Graph&&) = default;
@@ -96,6 +106,8 @@ class Graph {
 
   /// A symbol that no other part of the model uses.
   Dim fresh_symbol(Interval bounds = {0, kMaxSize}) const;
+
+  Ledger& ledger() const { return *ledger_; }
 
   bool is_output(Value value) const;
   /// The uses of `value` by nodes and as an output.
@@ -108,7 +120,7 @@ class Graph {
   Symbols free_symbols() const;
 
  private:
-  std::shared_ptr<int64_t> symbols_made_;
+  std::shared_ptr<Ledger> ledger_;
 };
 
 /// The graph as text, one node to a line.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace conrod::ir {
 namespace {
@@ -433,6 +434,23 @@ class Rules {
   std::vector<op::Require>& requirements_;
 };
 
+/// So that nothing later need fear for its arithmetic on known sizes.
+void check_limits(const Type& type) {
+  CONROD_CHECK(type.rank() <= limits::kRank,
+               "a tensor would have {} axes, and {} are the most\n  merge some of its axes",
+               type.rank(), limits::kRank);
+  int64_t room = limits::kElements;
+  for (const Dim& dim : type.shape) {
+    if (!dim.is_constant()) continue;
+    CONROD_CHECK(dim.value() >= 0, "the shape {} has a negative size", type.shape);
+    room /= std::max<int64_t>(dim.value(), 1);
+    CONROD_CHECK(room > 0 && dim.value() <= kMaxSize,
+                 "{} is too large: a tensor has at most 2^48 elements, and an axis under 2^40\n"
+                 "  check the sizes that it is made from",
+                 type);
+  }
+}
+
 bool proved(const op::Require& r) {
   switch (r.relation) {
     case Relation::Equal: return r.a == r.b;
@@ -459,6 +477,7 @@ bool settle(const op::Require& requirement) {
 Inference infer(const Op& op, const std::vector<Type>& inputs) {
   Inference inference;
   inference.types = op.visit(Rules(inputs, inference.requirements));
+  std::ranges::for_each(inference.types, check_limits);
   return inference;
 }
 

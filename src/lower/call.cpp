@@ -1,14 +1,12 @@
 #include "lower/call.h"
 
+#include "base/limits.h"
 #include "lower/scope.h"
 #include "lower/sequence.h"
 #include "reference/evaluate.h"
 
 namespace conrod::lower {
 namespace {
-
-/// No list of sizes or axes is longer.
-constexpr int64_t kMostSizes = 1 << 16;
 
 constexpr const char* kExportPlainly = "\n  export the model with standard operators";
 
@@ -52,6 +50,27 @@ T number(const Call& call, std::string_view name, const char* kind, std::optiona
   const std::vector<T> list = numbers<T>(call, name, kind);
   CONROD_EXPECT(list.size() <= 1, "the attribute '{}' must be {}", name, kind);
   return required(list.empty() ? nullptr : list.data(), name, otherwise);
+}
+
+void add_known_parts(ir::Value integers, int depth, std::vector<std::optional<Dim>>& parts) {
+  constexpr int kMostDepth = 32;
+  const size_t end = parts.size() + product(integers.shape()).value();
+  const ir::Values& sources = integers.node->inputs;
+  const auto* map = integers.from<op::Map>();
+  const bool widened = map != nullptr && map->fn == Fn::Cast && integers.dtype() == DType::Int64 &&
+                       sources[0].dtype() == DType::Int32;
+  const auto* joint = integers.from<op::Concat>();
+  const bool keeps_order =
+      widened || integers.from<op::Reshape>() != nullptr || (joint && joint->axis == 0);
+  if (const std::optional<Dims> all = known_sizes(integers)) {
+    parts.insert(parts.end(), all->begin(), all->end());
+  } else if (keeps_order && depth < kMostDepth) {
+    for (const ir::Value& source : sources) {
+      if (!is_static(source.shape()) || parts.size() >= end) break;
+      add_known_parts(source, depth + 1, parts);
+    }
+  }
+  parts.resize(end);
 }
 
 }  // namespace
@@ -100,7 +119,7 @@ bool Call::wants(int output) const {
 Dims Call::sizes(int i, ir::Interval bounds) {
   const Expr value = input(i);
   CONROD_CHECK(is_integer(value.dtype()), "input {} must hold integers", i + 1);
-  CONROD_CHECK(known(value.count()) <= kMostSizes, "input {} is too long to hold sizes", i + 1);
+  CONROD_CHECK(known(value.count()) <= limits::kItems, "input {} is too long to hold sizes", i + 1);
   if (value.constant() != nullptr) return ir::to_dims(elements<int64_t>(*value.constant()));
   if (std::optional<Dims> all = known_sizes(value)) return *all;
   unknown_.push_back(i);
@@ -241,29 +260,20 @@ int checked_axis(int64_t axis, int rank) {
 
 Axes checked_axes(const Shape& axes, int rank) {
   Axes checked;
+  std::vector<bool> named(rank);
   for (const int64_t axis : axes) {
-    CONROD_CHECK(std::ranges::count(checked, checked_axis(axis, rank)) == 0,
-                 "axis {} is named twice", axis);
     checked.push_back(checked_axis(axis, rank));
+    CONROD_CHECK(!named[checked.back()], "axis {} is named twice", axis);
+    named[checked.back()] = true;
   }
   return checked;
 }
 
 std::vector<std::optional<Dim>> partly_known(ir::Value integers) {
-  if (const std::optional<Dims> all = known_sizes(integers)) return {all->begin(), all->end()};
-  const ir::Values& sources = integers.node->inputs;
-  const auto* map = integers.from<op::Map>();
-  const bool widened = map != nullptr && map->fn == Fn::Cast && integers.dtype() == DType::Int64 &&
-                       sources[0].dtype() == DType::Int32;
-  const auto* joint = integers.from<op::Concat>();
+  const int64_t count = product(integers.shape()).value();
+  CONROD_CHECK(count <= limits::kItems, "{} is too long to hold sizes", integers.type());
   std::vector<std::optional<Dim>> parts;
-  if (widened || integers.from<op::Reshape>() != nullptr || (joint && joint->axis == 0)) {
-    for (const ir::Value& source : sources) {
-      if (!is_static(source.shape())) break;
-      for (const std::optional<Dim>& part : partly_known(source)) parts.push_back(part);
-    }
-  }
-  parts.resize(product(integers.shape()).value());
+  add_known_parts(integers, 0, parts);
   return parts;
 }
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/report.h"
+#include "lower/allowance.h"
 #include "lower/registry.h"
 #include "onnx/editing.h"
 
@@ -61,6 +62,7 @@ class Scheduler {
       if (std::exchange(marks_[index], Mark::Needed) == Mark::Needed) continue;
       needs_[index] = makers_of(context_.reads(nodes_[index]));
       pending.insert(pending.end(), needs_[index].begin(), needs_[index].end());
+      std::ranges::reverse(needs_[index]);
     }
   }
 
@@ -69,24 +71,26 @@ class Scheduler {
     for (std::vector<int> path = {first}; !path.empty();) {
       const int index = path.back();
       marks_[index] = Mark::Open;
-      std::erase_if(needs_[index], [&](int need) { return marks_[need] == Mark::Placed; });
-      if (needs_[index].empty()) {
+      std::vector<int>& needs = needs_[index];
+      while (!needs.empty() && marks_[needs.back()] == Mark::Placed) needs.pop_back();
+      if (needs.empty()) {
         marks_[index] = Mark::Placed;
         steps_.push_back({&nodes_[index], std::make_shared<ir::Source>(source(index))});
         path.pop_back();
         continue;
       }
-      CONROD_CHECK(marks_[needs_[index][0]] != Mark::Open,
+      CONROD_CHECK(marks_[needs.back()] != Mark::Open,
                    "{}: it depends on its own output\n  break the cycle, or export the model again",
                    source(index));
       context_.tolerate("its nodes are out of order");
-      path.push_back(needs_[index][0]);
+      path.push_back(needs.back());
     }
   }
 
   Context& context_;
   const std::vector<onnx::Node>& nodes_;
   std::unordered_map<std::string_view, int> makers_;
+  /// For each node, the makers of its inputs, from the last to the first.
   std::vector<std::vector<int>> needs_;
   std::vector<Mark> marks_;
   Steps steps_;
@@ -143,12 +147,9 @@ void Context::refuse(const Step& step, const std::string& inputs) {
          inputs);
 }
 
-bool Context::has_refusals() const {
-  return std::ranges::count(problems_, Problem::Kind::NoSuchOperator, &Problem::kind) > 0;
-}
-
 void Context::record(Problem::Kind kind, const Step* step, std::string_view message,
                      const std::string& inputs) {
+  has_refusals_ |= kind == Problem::Kind::NoSuchOperator;
   Problem problem{.kind = kind, .path = path_, .inputs = inputs};
   const size_t end = message.find('\n');
   problem.cause = message.substr(0, end);
@@ -159,9 +160,10 @@ void Context::record(Problem::Kind kind, const Step* step, std::string_view mess
   if (step != nullptr) {
     problem.node = step->node;
     problem.source = *step->source;
-    const auto earlier = std::ranges::find(problems_, step->node, &Problem::node);
-    if (earlier != problems_.end()) {
-      if (earlier->kind == Problem::Kind::FailsIfEntered) *earlier = std::move(problem);
+    const auto [number, is_new] = problem_numbers_.try_emplace(step->node, problems_.size());
+    if (!is_new) {
+      Problem& earlier = problems_[number->second];
+      if (earlier.kind == Problem::Kind::FailsIfEntered) earlier = std::move(problem);
       return;
     }
   }
@@ -170,6 +172,7 @@ void Context::record(Problem::Kind kind, const Step* step, std::string_view mess
 
 Context::Inside::Inside(Context& context, const Step& step, const onnx::Graph* subgraph)
     : context_(context) {
+  check_nesting(std::ssize(context.path_) + 1);
   Enclosure& enclosure = context.path_.emplace_back(Enclosure{step.node, *step.source});
   for (const auto& [name, attribute] : step.node->attributes) {
     const auto* graph = std::get_if<std::shared_ptr<const onnx::Graph>>(&attribute.value);

@@ -50,7 +50,7 @@ class Context {
   void refuse(const Step& step, const std::string& inputs);
   /// Records such nodes in and under a step that will not be lowered now.
   void survey(const Step& step, const std::string& inputs);
-  bool has_refusals() const;
+  bool has_refusals() const { return has_refusals_; }
   /// Fails, listing them all.
   [[noreturn]] void report_refusals() const;
 
@@ -91,6 +91,8 @@ class Context {
   std::set<const void*> surveyed_;
   std::vector<Enclosure> path_;
   std::vector<Problem> problems_;
+  std::map<const onnx::Node*, size_t> problem_numbers_;
+  bool has_refusals_ = false;
   std::set<std::string> breaches_;
 };
 

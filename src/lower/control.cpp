@@ -11,6 +11,8 @@ using Types = std::vector<ir::Type>;
 constexpr int64_t kMostUnrolledTrips = 32;
 /// Unrolling stops once the trips so far have added this many nodes.
 constexpr size_t kMostUnrolledNodes = 4000;
+/// The same for operations that were asked for, which counts those that folded too.
+constexpr int64_t kMostUnrolledOperations = 32'000;
 
 std::optional<Dim> known_scalar(Expr value) {
   const std::optional<Dims> known = known_sizes(value);
@@ -129,13 +131,17 @@ std::optional<Exprs> unroll(ir::Builder& builder, Expr limit, Expr condition, Ex
   const std::optional<Dim> known_limit = limit ? known_scalar(limit) : Dim(INT64_MAX);
   if (!known_limit || !known_limit->is_constant()) return std::nullopt;
   const size_t most_nodes = builder.graph().nodes.size() + kMostUnrolledNodes;
+  // Unrolling is never needed, so it leaves half of the allowance to what is.
+  const ir::Ledger& ledger = builder.graph().ledger();
+  const int64_t most_operations =
+      std::min(ledger.operations + kMostUnrolledOperations, ledger.most_operations / 2);
   const int64_t most_trips = known_limit->value();
   if (!condition && most_trips > kMostUnrolledTrips) return std::nullopt;
   std::vector<Exprs> layers;
   int64_t trips = 0;
   for (; trips < most_trips && known_truth(condition) != false; ++trips) {
     if (!known_truth(condition) || trips == kMostUnrolledTrips ||
-        builder.graph().nodes.size() > most_nodes) {
+        builder.graph().nodes.size() > most_nodes || ledger.operations > most_operations) {
       return std::nullopt;
     }
     TripResults results =

@@ -1,6 +1,7 @@
 #include "lower/deferred.h"
 
 #include "base/bytes.h"
+#include "base/limits.h"
 #include "lower/sequence.h"
 #include "reference/fold.h"
 
@@ -38,6 +39,7 @@ Expr admit(ir::Builder& builder, const Datum& datum) {
 struct NodeRegion : ir::Region {
   std::shared_ptr<const onnx::Model> model;
   std::shared_ptr<const Frame> frame;
+  ir::Ledger allowance;
   Steps steps;
   std::vector<std::string> inputs;
   std::vector<int> inspected;
@@ -57,6 +59,7 @@ struct NodeRegion : ir::Region {
     ir::Graph graph;
     ir::Builder builder(graph, reference::fold);
     Context context(model);
+    graph.ledger() = allowance;
     Scope scope(context, builder, frame);
     for (size_t i = 0; i < inputs.size(); ++i) scope.bind(inputs[i], admit(builder, data[i]));
     for (const int input : inspected) {
@@ -76,7 +79,15 @@ struct NodeRegion : ir::Region {
 void defer(Scope& scope, const Remainder& remainder, const std::vector<std::string>& results) {
   auto region = std::make_shared<NodeRegion>();
   region->model = scope.context().model();
-  region->frame = scope.shared_frame();
+  Frame frame = scope.frame();
+  CONROD_CHECK(++frame.deferrals <= limits::kNesting,
+               "more than {} nodes in a row must each wait for the one before to be lowered\n"
+               "  give axes, shapes and the like as constants",
+               limits::kNesting);
+  region->frame = std::make_shared<Frame>(std::move(frame));
+  const ir::Ledger& ledger = scope.builder().graph().ledger();
+  region->allowance = {.most_operations = ledger.most_operations,
+                       .weight_bytes = ledger.weight_bytes};
   region->steps = remainder.steps;
 
   Exprs arguments;

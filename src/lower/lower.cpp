@@ -1,5 +1,6 @@
 #include "lower/lower.h"
 
+#include "lower/allowance.h"
 #include "lower/analysis.h"
 #include "lower/registry.h"
 #include "lower/scope.h"
@@ -17,8 +18,6 @@ Expr add_input(ir::Builder& builder, const onnx::ValueInfo& input, ir::Symbols& 
   std::vector<std::string> defines;
   for (const onnx::Dimension& dim : *declared.shape) {
     if (dim.size) {
-      CONROD_CHECK(*dim.size <= ir::kMaxSize, "the input {} is {}, which is too large",
-                   in_quotes(input.name), declared);
       type.shape.emplace_back(*dim.size);
       continue;
     }
@@ -27,7 +26,11 @@ Expr add_input(ir::Builder& builder, const onnx::ValueInfo& input, ir::Symbols& 
     type.shape.push_back(Dim::symbol(name));
     if (bound.insert(name).second) defines.push_back(name);
   }
-  return {builder, builder.input(type, std::move(defines))};
+  try {
+    return {builder, builder.input(type, std::move(defines))};
+  } catch (const Error& error) {
+    fail("the input {}: {}", in_quotes(input.name), error.what());
+  }
 }
 
 int64_t default_opset(const onnx::Model& model) {
@@ -76,6 +79,7 @@ void lower_into(Lowered& lowered, Context& context, Facts* facts) {
   const onnx::Graph& graph = context.model()->graph;
   CONROD_CHECK(!graph.outputs.empty(),
                "the model has no outputs\n  mark the tensors that you want as the graph's outputs");
+  set_allowance(context, lowered.graph);
   lowered.inputs = real_inputs(graph);
   ir::Builder builder(lowered.graph, reference::fold);
   Scope scope(context, builder, std::make_shared<Frame>(Frame{default_opset(*context.model())}),

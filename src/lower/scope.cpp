@@ -1,6 +1,7 @@
 #include "lower/scope.h"
 
 #include "base/report.h"
+#include "lower/allowance.h"
 #include "lower/deferred.h"
 #include "lower/registry.h"
 #include "lower/sequence.h"
@@ -8,7 +9,18 @@
 namespace conrod::lower {
 namespace {
 
-constexpr int kDeepestCalls = 64;
+/// Where sizes grow too intricate, the node waits for a run, in which they are numbers.
+Exprs lower_or_postpone(Call& call, Lowering lowering) {
+  const auto is_intricate = [](const Expr& output) {
+    return output && !is_static(output.shape()) && output.count().is_intricate();
+  };
+  try {
+    Exprs outputs = lowering(call);
+    if (std::ranges::none_of(outputs, is_intricate)) return outputs;
+  } catch (const ir::Intricate&) {  // NOLINT(bugprone-empty-catch)
+  }
+  call.postpone();
+}
 
 Fact fact_of(Expr value, bool value_lasts) {
   Fact fact{.identity = {reinterpret_cast<uintptr_t>(value.node), value.index},
@@ -78,6 +90,7 @@ Exprs Scope::run_subgraph(ir::Builder& builder, const onnx::Graph& graph, const 
                     graph.inputs.size() <= inputs.size() + graph.initializers.size(),
                 "its subgraph takes {} inputs, but is given {}", graph.inputs.size(),
                 inputs.size());
+  charge_node(builder.graph());
   const Context::Inside inside(context_, *current_, &graph);
   Scope inner = nested(builder, frame_, &graph);
   const std::vector<std::string>& names = context_.captures(graph);
@@ -118,6 +131,7 @@ void Scope::visit(const Step& step) {
 
 void Scope::lower(const Step& step) {
   const onnx::Node& node = *step.node;
+  charge_node(builder_.graph());
   builder_.set_origins(frame_->origins.empty() ? ir::Origins{step.source} : frame_->origins);
   const Exprs outputs = outputs_of(step);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -144,17 +158,16 @@ Exprs Scope::outputs_of(const Step& step) {
     context_.tolerate(fmt::format("the plugin {} is in the default domain", node.op_type));
   }
   Call call(*this, node, lookup(node.inputs));
-  return row->lowering(call);
+  return lower_or_postpone(call, row->lowering);
 }
 
 Exprs Scope::call_function(const Step& step, const onnx::Function& function,
                            const Exprs& inputs) const {
-  CONROD_EXPECT(frame_->depth < kDeepestCalls, "the function calls itself without end");
   CONROD_EXPECT(inputs.size() <= function.inputs.size(), "the function takes {} inputs, not {}",
                 function.inputs.size(), inputs.size());
   const auto own_opset = function.opsets.find("");
   Frame frame{own_opset != function.opsets.end() ? own_opset->second : frame_->opset,
-              function.defaults, builder_.origins(), frame_->depth + 1};
+              function.defaults, builder_.origins(), frame_->depth + 1, frame_->deferrals};
   for (const auto& [name, attribute] : step.node->attributes) {
     if (const onnx::Attribute* given = frame_->resolve(attribute)) frame.attributes[name] = *given;
   }

@@ -19,6 +19,8 @@ struct Frame {
   /// The outermost call, which is the node that the user knows.
   ir::Origins origins;
   int depth = 0;
+  /// How many deferred regions it lies in.
+  int deferrals = 0;
 
   /// Null if it refers to an attribute that the call left out.
   const onnx::Attribute* resolve(const onnx::Attribute& attribute) const;
@@ -42,7 +44,6 @@ class Scope {
   Context& context() const { return context_; }
   ir::Builder& builder() const { return builder_; }
   const Frame& frame() const { return *frame_; }
-  const std::shared_ptr<const Frame>& shared_frame() const { return frame_; }
 
   /// A null value stands for an input that a function's caller left out.
   void bind(const std::string& name, Expr value) { values_[name] = value; }

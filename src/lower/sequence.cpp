@@ -35,6 +35,9 @@ const Sequence& as_sequence(const Datum& datum) {
 }
 
 Expr sequence_of(ir::Builder& builder, const Exprs& items) {
+  for (const Expr& item : items) {
+    CONROD_CHECK(!made_by(item, kSequence), "a sequence holds tensors, not other sequences");
+  }
   const auto collect = [](const Data& inputs, const ir::Binding&) -> Data {
     Sequence sequence;
     for (const Datum& input : inputs) sequence.push_back(as_tensor(input));

@@ -4,14 +4,15 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace conrod::onnx {
 namespace {
 
-constexpr int kDeepestNesting = 100;
-
 void check_depth(int depth) {
-  CONROD_CHECK(depth < kDeepestNesting, "its parts nest more than {} deep", kDeepestNesting);
+  CONROD_CHECK(depth <= limits::kNesting,
+               "its parts nest more than {} deep\n  export it with fewer nested subgraphs",
+               limits::kNesting);
 }
 
 std::string read_domain(Message& message) {
@@ -169,6 +170,10 @@ void read_attribute(Message message, const Storage& storage, int depth, Attribut
 }
 
 Node read_node(Message message, const Storage& storage, int depth) {
+  CONROD_CHECK(++storage.nodes <= limits::kNodes,
+               "it has more than {} nodes\n"
+               "  export what repeats as a Loop, or cut the model into parts",
+               limits::kNodes);
   Node node;
   while (message.next()) {
     switch (message.field()) {

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace conrod::onnx {
@@ -198,6 +199,13 @@ Initializer read_sparse_tensor(Message message, const Storage& storage) {
       default: message.skip();
     }
   }
+  const int64_t held = values.value.byte_size() + indices.byte_size();
+  const int64_t dense = checked_mul(element_count(shape), size_of(values.value.dtype()));
+  storage.densified = checked_add(storage.densified, dense - held * limits::kDensifiedPerByte);
+  CONROD_CHECK(storage.densified <= limits::kDensified,
+               "the sparse tensor {} would take {} once dense, too much for the {} that it holds\n"
+               "  let the graph compute it, as with ConstantOfShape and ScatterND",
+               in_quotes(values.name), human_bytes(dense), human_bytes(held));
   return {values.name, densify(values.value, indices, shape), values.extras};
 }
 

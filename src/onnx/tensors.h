@@ -12,6 +12,11 @@ struct Storage {
   const Bytes& file;
   /// Gives the file of external weights at a location.
   FunctionRef<Bytes(const std::string& location)> external;
+
+  // What has been read from it so far, to hold against the limits.
+  mutable int64_t nodes = 0;
+  /// The bytes of sparse tensors made dense, less what their own size allows.
+  mutable int64_t densified = 0;
 };
 
 /// A TensorProto. Elements that lie aligned in their file are not copied.

@@ -197,9 +197,9 @@ class Matcher {
 };
 
 /// `value` without the factor under its views, which goes into `scale`.
-Value unscaled(Rewriter& b, Value value, double& scale) {
-  if (value.node->op.is_view()) {
-    const Value inner = unscaled(b, input_of(value), scale);
+Value unscaled(Rewriter& b, Value value, double& scale, int depth = 16) {
+  if (value.node->op.is_view() && depth > 0) {
+    const Value inner = unscaled(b, input_of(value), scale, depth - 1);
     return inner == input_of(value) ? value : b(value.node->op, {inner});
   }
   const auto factor = scaled(value);

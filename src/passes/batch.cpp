@@ -98,7 +98,13 @@ class Batcher {
 
   Kind kind_of(const Copies& copies, int depth = 0) {
     if (const auto known = kinds_.find(copies); known != kinds_.end()) return known->second;
-    const Kind kind = depth < kMostDepth ? find_kind(copies, depth) : Kind::Unlike;
+    Kind kind = depth < kMostDepth ? find_kind(copies, depth) : Kind::Unlike;
+    // What is known already ends this recursion early, but not those that follow the result.
+    int& height = heights_[copies[0].node];
+    for (const Value& input : copies[0].node->inputs) {
+      if (kind == Kind::Computed) height = std::max(height, heights_[input.node] + 1);
+    }
+    if (height > kMostDepth) kind = Kind::Unlike;
     return kinds_[copies] = kind;
   }
 
@@ -198,6 +204,8 @@ class Batcher {
   ir::Builder b_;
   std::set<const Node*> joins_;
   std::map<Copies, Kind> kinds_;
+  /// For the first of computed copies, the longest chain of such that ends in it.
+  std::map<const Node*, int> heights_;
   std::map<Copies, Value> stacks_;
 };
 

@@ -23,12 +23,12 @@ const Node* anchor_of(Rewriter& b, Value value, int depth = 6) {
 }
 
 /// Whether a Map of `view` could be fused with what the view shows, if it stood before the view.
-bool hides_work(Rewriter& b, Value view) {
+bool hides_work(Rewriter& b, Value view, int depth = 16) {
   const Value source = input_of(view);
   const ir::Op& op = source.node->op;
   const auto fuses = [&](const Node* user) { return user == view.node || user->op.is<op::Map>(); };
   if (!std::ranges::all_of(b.users(source), fuses)) return false;
-  if (op.is<op::Reshape, op::Transpose>()) return hides_work(b, source);
+  if (op.is<op::Reshape, op::Transpose>()) return depth > 0 && hides_work(b, source, depth - 1);
   return !op.is_view() && !source.node->inputs.empty() && source.node->types.size() == 1 &&
          !op.is<op::Concat, op::If, op::Loop, op::Host, op::Deferred>();
 }

@@ -43,6 +43,7 @@ class IntegerLayer {
     depth = depth + filler();
     if (!runs_on_bytes(runs, value_.node->op, x_shape, weights_shape)) return {};
     const Value rows = conv_ != nullptr ? weights_ : b.transpose_matrix(weights_);
+    if (rows.constant() == nullptr) return {};
     const std::optional<WeightLevels> weights = weight_levels(*rows.constant());
     if (!weights) return {};
 

@@ -22,7 +22,9 @@ bool is_all(const Dims& dims, const Dim& wanted) {
 }
 
 std::optional<Tensor> uniform_element(Value value) {
-  while (value.node->op.is_view()) value = input_of(value);
+  // Views of a uniform value merge, so there are few. Other chains of views may be long.
+  constexpr int kMostViews = 16;
+  for (int i = 0; i < kMostViews && value.node->op.is_view(); ++i) value = input_of(value);
   const Tensor* tensor = value.constant();
   if (tensor == nullptr || tensor->count() == 0) return std::nullopt;
   const DType dtype = tensor->dtype();

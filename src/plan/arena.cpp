@@ -1,7 +1,10 @@
 #include "plan/arena.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <set>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/function_ref.h"
@@ -53,6 +56,10 @@ bool ends_before(const Tenant& a, const Tenant& b) { return last_use(a) < b.writ
 
 bool takes_room(const Tenant& tenant) { return tenant.bytes > 0 && !tenant.writers.empty(); }
 
+int64_t room_for(const Tenant& tenant) {
+  return round_up(checked_add(tenant.bytes, kGranule) - kGranule, kGranule);
+}
+
 /// Largest first, each at the lowest offset that is free of those it cannot share with.
 ArenaLayout pack(const std::vector<Tenant>& tenants,
                  FunctionRef<bool(const Tenant&, const Tenant&)> hands_over) {
@@ -65,7 +72,7 @@ ArenaLayout pack(const std::vector<Tenant>& tenants,
   const auto offset_of = [&](int i) { return layout.offsets[i]; };
   std::vector<int> placed;
   for (const int i : order) {
-    const int64_t bytes = round_up(checked_add(tenants[i].bytes, kGranule) - kGranule, kGranule);
+    const int64_t bytes = room_for(tenants[i]);
     int64_t offset = 0;
     for (const int other : placed) {
       if (offset + bytes <= offset_of(other)) break;
@@ -76,6 +83,70 @@ ArenaLayout pack(const std::vector<Tenant>& tenants,
     layout.offsets[i] = offset;
     layout.bytes = std::max(layout.bytes, checked_add(offset, bytes));
     placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), i);
+  }
+  return layout;
+}
+
+/// The free stretches of an arena that grows at its end.
+class Vacancies {
+ public:
+  /// The smallest that is large enough.
+  int64_t take(int64_t bytes) {
+    const auto fitting = by_size_.lower_bound({bytes, 0});
+    if (fitting == by_size_.end()) return std::exchange(end_, checked_add(end_, bytes));
+    const auto [size, offset] = *fitting;
+    remove(offset);
+    if (size > bytes) add(offset + bytes, size - bytes);
+    return offset;
+  }
+
+  void give_back(int64_t offset, int64_t bytes) {
+    if (sizes_.contains(offset + bytes)) bytes += remove(offset + bytes);
+    if (const auto next = sizes_.lower_bound(offset); next != sizes_.begin()) {
+      if (const auto [start, size] = *std::prev(next); start + size == offset) {
+        offset = start;
+        bytes += remove(start);
+      }
+    }
+    offset + bytes == end_ ? void(end_ = offset) : add(offset, bytes);
+  }
+
+  int64_t end() const { return end_; }
+
+ private:
+  void add(int64_t offset, int64_t bytes) {
+    sizes_[offset] = bytes;
+    by_size_.emplace(bytes, offset);
+  }
+
+  int64_t remove(int64_t offset) {
+    const int64_t bytes = sizes_.extract(offset).mapped();
+    by_size_.erase({bytes, offset});
+    return bytes;
+  }
+
+  std::map<int64_t, int64_t> sizes_;
+  std::set<std::pair<int64_t, int64_t>> by_size_;
+  int64_t end_ = 0;
+};
+
+/// Less tight than `pack`, but about linear in the number of tenants. The steps run one by one.
+ArenaLayout pack_in_order(const std::vector<Tenant>& tenants, int steps, bool side_by_side) {
+  Edges arriving(steps);
+  Edges leaving(steps);
+  for (int i = 0; i < std::ssize(tenants); ++i) {
+    if (!takes_room(tenants[i])) continue;
+    arriving[tenants[i].writers.front()].push_back(i);
+    leaving[last_use(tenants[i])].push_back(i);
+  }
+  ArenaLayout layout{std::vector<int64_t>(tenants.size())};
+  layout.after.resize(steps);
+  Vacancies vacancies;
+  for (int step = 0; step < steps; ++step) {
+    for (const int i : arriving[step]) layout.offsets[i] = vacancies.take(room_for(tenants[i]));
+    layout.bytes = std::max(layout.bytes, vacancies.end());
+    for (const int i : leaving[step]) vacancies.give_back(layout.offsets[i], room_for(tenants[i]));
+    if (side_by_side && step > 0) layout.after[step] = {step - 1};
   }
   return layout;
 }
@@ -113,6 +184,9 @@ void add_reuse_edges(const std::vector<Tenant>& tenants, const ArenaLayout& layo
 }  // namespace
 
 ArenaLayout lay_out_arena(const std::vector<Tenant>& tenants, int steps, bool side_by_side) {
+  // What follows compares each tenant with each.
+  constexpr int kMostCompared = 8192;
+  if (steps > kMostCompared) return pack_in_order(tenants, steps, side_by_side);
   ArenaLayout layout = pack(tenants, &ends_before);
   if (!side_by_side) {
     layout.after.resize(steps);

@@ -289,14 +289,17 @@ class Scheduler {
       const auto at = std::ranges::find(user->inputs, value);
       if (at == user->inputs.end()) continue;
       if (!placed_.contains(user->output())) {
+        if (open_concats_ == kMostOpenConcats) continue;
         // Parts that are still to come may need the range, unless a kernel narrows them anyway.
         const bool all_alike = std::ranges::all_of(user->inputs, [&](const ir::Value& input) {
           return input == value ||
                  (placed_.contains(input) ? dtype_of(placed_.at(input)) == storage_
                                           : tame_.contains(input.node));
         });
+        ++open_concats_;
         placed_[user->output()] =
             place(user->output(), Demand::Layout::Any, order, narrow && all_alike);
+        --open_concats_;
       }
       Placement share = share_of(*user, at - user->inputs.begin());
       const Operand operand = describe(share);
@@ -404,6 +407,9 @@ class Scheduler {
   std::set<const ir::Node*> tame_;
   /// Where each input of a concatenation starts.
   std::map<const ir::Node*, ir::Dims> starts_;
+  /// The concatenations that wait for a home in a later one, which bounds a recursion.
+  static constexpr int kMostOpenConcats = 128;
+  int open_concats_ = 0;
   std::vector<Placement> ports_;
   /// The output whose buffer a value can be computed straight into.
   std::map<ir::Value, int> destinations_;

@@ -1,5 +1,7 @@
 // The operations of object detectors.
 #include "base/error.h"
+#include "base/memory.h"
+#include "base/report.h"
 #include "base/thread_pool.h"
 #include "reference/box.h"
 #include "reference/elements.h"
@@ -8,6 +10,9 @@
 
 namespace conrod::reference {
 namespace {
+
+/// So many samples or boxes are worth asking whether to stop.
+constexpr size_t kLongWork = 1024;
 
 /// A place between two pixels of an axis. Both weights are zero outside the picture.
 template <class T>
@@ -27,6 +32,7 @@ std::vector<std::vector<Sample<T>>> sample_axis(const ir::op::RoiAlign& op, T fr
   const T bin = (op.half_pixel ? length : std::max(length, T{1})) / bins;
   const T samples = op.sampling_ratio > 0 ? op.sampling_ratio : std::ceil(bin);
   CONROD_CHECK(!(samples > kMostSamples), "a box from {} to {} is too large to sample", from, to);
+  check_memory(bins, sizeof(Sample<T>) * (1 + static_cast<int64_t>(samples > 0 ? samples : 0)));
   std::vector<std::vector<Sample<T>>> result(bins);
   for (int64_t i = 0; i < bins && size > 0; ++i) {
     for (int64_t j = 0; j < samples; ++j) {
@@ -48,6 +54,7 @@ T pool_bin(bool maximum, const T* plane, int64_t width, const std::vector<Sample
   T sum = 0;
   T most = -INFINITY;
   for (const Sample<T>& y : rows) {
+    if (rows.size() * columns.size() > kLongWork) check_interrupt();
     for (const Sample<T>& x : columns) {
       for (int corner = 0; corner < 4; ++corner) {
         const T share = y.weights[corner / 2] * x.weights[corner % 2] *
@@ -60,20 +67,26 @@ T pool_bin(bool maximum, const T* plane, int64_t width, const std::vector<Sample
   return maximum ? most : sum / (rows.size() * columns.size());
 }
 
+/// False, with nothing done, if it would take more than `most_samples`.
 template <class T>
-void align_box(const ir::op::RoiAlign& op, const Tensor& x, int64_t image, const T* box, T* out) {
+bool align_box(const ir::op::RoiAlign& op, const Tensor& x, int64_t image, const T* box, T* out,
+               double most_samples) {
   const Shape& shape = x.shape();
   CONROD_CHECK(image >= 0 && image < shape[0], "image index {} is out of range for a batch of {}",
                image, shape[0]);
   const auto rows = sample_axis(op, box[1], box[3], op.height, shape[2]);
   const auto columns = sample_axis(op, box[0], box[2], op.width, shape[3]);
+  const auto samples = [](const auto& bins) { return double(bins.size() * bins[0].size()); };
+  if (samples(rows) * samples(columns) * double(shape[1]) > most_samples) return false;
   for (int64_t channel = 0; channel < shape[1]; ++channel) {
     const T* plane = x.data<T>() + (image * shape[1] + channel) * shape[2] * shape[3];
     for (const auto& row : rows) {
+      if (std::isinf(most_samples)) check_interrupt();
       for (const auto& column : columns)
         *out++ = pool_bin(op.maximum, plane, shape[3], row, column);
     }
   }
+  return true;
 }
 
 struct Suppression {
@@ -93,6 +106,7 @@ struct Suppression {
     Shape kept;
     std::vector<Box> kept_boxes;
     for (; !candidates.empty() && std::ssize(kept) < limit; candidates.pop_back()) {
+      if (kept.size() > kLongWork) check_interrupt();
       std::ranges::pop_heap(candidates);
       const int64_t number = -candidates.back().second;
       const Box box(boxes + 4 * number, centre_boxes);
@@ -113,10 +127,18 @@ Tensor roi_align(const ir::op::RoiAlign& op, const Tensors& inputs) {
     const Tensor x = convert(inputs[0], dtype_of<T>());
     const Tensor boxes = convert(inputs[1], dtype_of<T>());
     const Tensor result(x.dtype(), {images.count(), x.shape()[1], op.height, op.width});
-    ThreadPool::shared().for_each(images.count(), [&](int64_t i, int) {
-      align_box(op, x, images.data<int64_t>()[i], boxes.data<T>() + 4 * i,
-                result.data<T>() + i * (result.count() / images.count()));
-    });
+    const auto align = [&](int64_t i, double most_samples) {
+      return align_box(op, x, images.data<int64_t>()[i], boxes.data<T>() + 4 * i,
+                       result.data<T>() + i * (result.count() / images.count()), most_samples);
+    };
+    // Only this thread can be interrupted, so it takes the boxes that are out of all proportion.
+    constexpr double kMostInATask = 1 << 26;
+    std::vector<uint8_t> done(images.count());
+    ThreadPool::shared().for_each(images.count(),
+                                  [&](int64_t i, int) { done[i] = align(i, kMostInATask); });
+    for (int64_t i = 0; i < images.count(); ++i) {
+      if (done[i] == 0) align(i, INFINITY);
+    }
     return convert(result, inputs[0].dtype());
   });
 }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/arithmetic.h"
+#include "base/memory.h"
 #include "base/thread_pool.h"
 #include "reference/evaluate.h"
 #include "reference/operations.h"
@@ -114,6 +115,13 @@ void copy_rows(const Rows& rows, const T* from, T* to) {
   });
 }
 
+/// What strings hold beyond their tensor, where nothing counts it.
+int64_t letters_in(std::span<const std::string> texts) {
+  int64_t letters = 0;
+  for (const std::string& text : texts) letters += std::ssize(text);
+  return letters;
+}
+
 }  // namespace
 
 void copy_strided(DType dtype, const Shape& shape, const void* from, const Shape& from_strides,
@@ -137,6 +145,9 @@ void copy_strided(DType dtype, const Shape& shape, const void* from, const Shape
 Tensor view(const Tensor& x, Shape shape, const Shape& strides, int64_t offset) {
   Tensor result(x.dtype(), std::move(shape));
   if (result.count() == 0) return result;
+  if (x.dtype() == DType::String) {
+    check_memory(result.count() / x.count(), letters_in(x.values<std::string>()));
+  }
   copy_strided(x.dtype(), result.shape(), address(x, offset), strides, result.data(),
                dense_strides(result.shape()));
   return result;
@@ -144,6 +155,12 @@ Tensor view(const Tensor& x, Shape shape, const Shape& strides, int64_t offset) 
 
 Tensor take(const Tensor& x, const Shape& starts, int64_t length, Shape shape) {
   Tensor result(x.dtype(), std::move(shape));
+  if (x.dtype() == DType::String) {
+    int64_t letters = 0;
+    for (const int64_t at : starts)
+      letters += letters_in(x.values<std::string>().subspan(at, length));
+    check_memory(letters);
+  }
   ThreadPool::shared().for_ranges(
       std::ssize(starts), grain_for(length), [&](int64_t i, int64_t end) {
         with_cell(x.dtype(), [&]<class T>(const T&) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "reference/evaluate.h"
+#include "reference/fold_cost.h"
 #include "reference/symbolic.h"
 
 namespace conrod::reference {
@@ -62,9 +64,23 @@ bool grows_too_far(const Op& op, const Values& inputs, const Types& types) {
   });
 }
 
+/// Charges the fold to the model's allowance, if that still covers it.
+bool is_affordable(ir::Ledger& ledger, double cost) {
+  // No more than the node itself takes. Sizes and axes, which lowerings need, come below it.
+  constexpr double kNegligible = 1024;
+  if (cost <= kNegligible) return true;
+  const int64_t allowance = limits::kFolded + limits::kFoldedPerByte * ledger.weight_bytes;
+  if (!(cost <= static_cast<double>(allowance - ledger.folded_bytes))) return false;
+  ledger.folded_bytes += static_cast<int64_t>(cost);
+  return true;
+}
+
 std::optional<Values> fold_constants(Builder& builder, const Op& op, const Values& inputs,
                                      const Types& types) {
-  if (grows_too_far(op, inputs, types)) return std::nullopt;
+  if (grows_too_far(op, inputs, types) ||
+      !is_affordable(builder.graph().ledger(), fold_cost(op, inputs, types))) {
+    return std::nullopt;
+  }
   Data data;
   for (const Value& input : inputs) data.emplace_back(*input.constant());
   data = evaluate(op, data);
@@ -85,7 +101,7 @@ std::optional<Values> fold_sizes(Builder& builder, const Op& op, const Values& i
                                  const Types& types) {
   if (types.size() != 1 || !can_be_sizes(types[0])) return std::nullopt;
   std::optional<ir::Dims> sizes = evaluate_sizes(op, inputs, types[0]);
-  if (!sizes) return std::nullopt;
+  if (!sizes || std::ranges::any_of(*sizes, &ir::Dim::is_intricate)) return std::nullopt;
   return builder.add(op::Sizes{types[0].dtype, ir::evaluate(types[0].shape), std::move(*sizes)},
                      {});
 }

@@ -1,5 +1,7 @@
 // Gathers and scatters. Each finds where its runs of elements start, and then takes or puts them.
+#include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/memory.h"
 #include "reference/elements.h"
 #include "reference/evaluate.h"
 #include "reference/operations.h"
@@ -40,8 +42,9 @@ Runs addressed_runs(const Tensor& x, const Tensor& indices, int batch_axes) {
   const Tensor wide = convert(indices, DType::Int64);
   const int64_t depth = indices.shape().back();
   const int64_t per_batch = count_between(indices.shape(), batch_axes, indices.rank() - 1);
-  Runs runs = {Shape(count_between(indices.shape(), 0, indices.rank() - 1)),
-               count_between(x.shape(), batch_axes + depth, x.rank())};
+  const int64_t count = count_between(indices.shape(), 0, indices.rank() - 1);
+  check_memory(count, sizeof(int64_t));
+  Runs runs = {Shape(count), count_between(x.shape(), batch_axes + depth, x.rank())};
   const int64_t* index = wide.data<int64_t>();
   for (int64_t run = 0; run < std::ssize(runs.starts); ++run) {
     int64_t start = run / per_batch;
@@ -90,8 +93,9 @@ Tensor gather(const Tensor& x, const Tensor& indices, int axis) {
   const int64_t outer = count_between(x.shape(), 0, axis);
   const int64_t length = count_between(x.shape(), axis + 1, x.rank());
   Shape starts;
+  check_memory(checked_mul(outer, indices.count()), sizeof(int64_t));
   starts.reserve(outer * indices.count());
-  for (int64_t i = 0; i < outer; ++i) {
+  for (int64_t i = 0; i < outer && indices.count() > 0; ++i) {
     for (const int64_t index : wide.values<int64_t>()) {
       starts.push_back((i * size + position_of(index, size)) * length);
     }

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
+#include "base/memory.h"
 #include "base/thread_pool.h"
 #include "reference/elements.h"
 #include "reference/evaluate.h"
@@ -47,6 +48,7 @@ class Sliding {
 
   /// For each tap a row of kPanelWidth: the input pixels of `width` results from `first` on.
   Shape offsets(int64_t first, int64_t width) const {
+    check_memory(taps(), kPanelWidth * sizeof(int64_t));
     Shape table(taps() * kPanelWidth, kOverhang);
     for (int64_t j = 0; j < width; ++j) fill_column(first + j, table.data() + j);
     return table;
@@ -148,12 +150,17 @@ Tensor pool(const ir::op::Pool& op, const Tensor& x, const ir::Binding& binding)
   const Tensor result(wide.dtype(), sliding.result_shape(x.shape()[0], x.shape()[1]));
   const int64_t pixels = sliding.pixels_out();
   const int64_t taps = sliding.taps();
-  ThreadPool::shared().for_each(ceil_div(pixels, kPanelWidth), [&](int64_t panel, int) {
-    const int64_t first = panel * kPanelWidth;
+  const int64_t planes = x.shape()[0] * x.shape()[1];
+  // A task shares its offsets among many planes, but not so many that it cannot be interrupted.
+  const int64_t bunch = 1 + (int64_t{1} << 18) / taps;
+  const int64_t bunches = ceil_div(planes, bunch);
+  ThreadPool::shared().for_each(ceil_div(pixels, kPanelWidth) * bunches, [&](int64_t task, int) {
+    const int64_t first = task / bunches * kPanelWidth;
+    const int64_t start = task % bunches * bunch;
     const int64_t width = std::min(kPanelWidth, pixels - first);
     const Shape offsets = sliding.offsets(first, width);
     with_wide_type(x.dtype(), [&]<class T>(T) {
-      for (int64_t plane = 0; plane < x.shape()[0] * x.shape()[1]; ++plane) {
+      for (int64_t plane = start; plane < std::min(planes, start + bunch); ++plane) {
         const T* in = wide.data<T>() + plane * sliding.pixels_in();
         T* out = result.data<T>() + plane * pixels + first;
         for (int64_t j = 0; j < width; ++j) {

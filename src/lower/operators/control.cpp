@@ -1,5 +1,6 @@
 #include "lower/control.h"
 
+#include "base/limits.h"
 #include "lower/registry.h"
 #include "lower/scope.h"
 #include "lower/sequence.h"
@@ -103,6 +104,9 @@ Exprs batched_scan(Call& call, int64_t scanned) {
   for (int i = 1; i < call.input_count(); ++i) inputs.push_back(call.input(i));
   const int64_t states = std::ssize(inputs) - scanned;
   const Dims extent = dims_of(rest(inputs, states)[0], 0, 2);
+  CONROD_CHECK(call.has(0) || call.known(extent[0]) <= limits::kItems,
+               "it scans a batch of {}, and {} is the most\n  export it with opset 9 or later",
+               extent[0], limits::kItems);
   const Dims lengths =
       call.has(0) ? call.sizes(0, kSizeBounds) : Dims(call.known(extent[0]), extent[1]);
   std::vector<Exprs> layers;
@@ -152,14 +156,15 @@ Exprs sequence_map(Call& call) {
   }
   const std::optional<Exprs> first = known_items(call.datum(0));
   CONROD_CHECK(first, "input 1 is not a sequence");
+  std::vector<Exprs> columns;
+  for (const Expr& input : inputs) {
+    columns.push_back(known_items(input).value_or(Exprs(first->size(), input)));
+    CONROD_CHECK(columns.back().size() == first->size(), "its sequences differ in length");
+  }
   std::vector<Exprs> results(body.outputs.size());
   for (size_t item = 0; item < first->size(); ++item) {
     Exprs own;
-    for (const Expr& input : inputs) {
-      const Exprs items = known_items(input).value_or(Exprs(first->size(), input));
-      CONROD_CHECK(items.size() == first->size(), "its sequences differ in length");
-      own.push_back(items[item]);
-    }
+    for (const Exprs& column : columns) own.push_back(column[item]);
     const Exprs outputs =
         call.scope().run_subgraph(call.builder(), body, own, captured_by(call, body));
     for (size_t i = 0; i < outputs.size(); ++i) results[i].push_back(outputs[i]);

@@ -65,13 +65,14 @@ Method read_method(const Call& call) {
 /// An element of a vector. Looking through Concat keeps the constants that exporters join with
 /// computed values.
 Expr element(Expr vector, int64_t at) {
-  if (vector.from<op::Concat>() == nullptr) return cast(pick(vector, 0, at), DType::Float32);
-  for (const ir::Value& part : vector.node->inputs) {
-    const int64_t length = part.dim(0).value();
-    if (at < length) return element({*vector.builder, part}, at);
-    at -= length;
+  while (vector.from<op::Concat>() != nullptr) {
+    const ir::Values& parts = vector.node->inputs;
+    auto part = parts.begin();
+    for (; part != parts.end() && at >= part->dim(0).value(); ++part) at -= part->dim(0).value();
+    CONROD_CHECK(part != parts.end(), "a list is too short");
+    vector = {*vector.builder, *part};
   }
-  fail("a list is too short");
+  return cast(pick(vector, 0, at), DType::Float32);
 }
 
 Dim read_length(Expr length) {
@@ -108,7 +109,7 @@ void size_to(Stretch& stretch, ir::Builder& builder, const Dim& to) {
 }
 
 void keep_aspect_ratio(std::vector<Stretch>& stretches, Fn choice) {
-  Expr scale = stretches.at(0).scale;
+  Expr scale = stretches.front().scale;
   for (const Stretch& stretch : stretches) scale = map(choice, scale, stretch.scale);
   for (Stretch& stretch : stretches) {
     stretch = {stretch.axis, stretch.from, read_length(scale * scale.like(stretch.from) + 0.5),

@@ -1,13 +1,14 @@
 #include "lower/sequence.h"
 
+#include "base/limits.h"
 #include "lower/registry.h"
 #include "reference/evaluate.h"
 
 namespace conrod::lower {
 namespace {
 
-/// Longer sequences would take more nodes than they are worth.
-constexpr int64_t kMostItems = 1 << 16;
+/// Each edit copies the sequence, so a longer one is edited when the model runs.
+constexpr size_t kMostEditedItems = 1024;
 
 /// `end` is how far beyond the last item a position may lie.
 int64_t checked_position(int64_t position, size_t length, int end) {
@@ -62,7 +63,7 @@ Exprs construct(Call& call) {
 
 Exprs insert(Call& call) {
   const Expr item = call.datum(1);
-  if (const std::optional<Exprs> items = items_in_view(call, 2)) {
+  if (const auto items = items_in_view(call, 2); items && items->size() < kMostEditedItems) {
     return {sequence_of(call.builder(), inserted(*items, item, position_in(call, 2)))};
   }
   return on_host(call, ir::Type::opaque(), [](const Data& in) -> Datum {
@@ -71,7 +72,7 @@ Exprs insert(Call& call) {
 }
 
 Exprs erase(Call& call) {
-  if (const std::optional<Exprs> items = items_in_view(call, 1)) {
+  if (const auto items = items_in_view(call, 1); items && items->size() < kMostEditedItems) {
     return {sequence_of(call.builder(), erased(*items, position_in(call, 1)))};
   }
   return on_host(call, ir::Type::opaque(), [](const Data& in) -> Datum {
@@ -104,8 +105,8 @@ Dims split_lengths(Call& call, const Dim& total) {
   const Dim each = call.has(1) ? call.size(1, {1, ir::kMaxSize}) : 1;
   call.builder().require(1, Relation::AtMost, each, "a part must hold at least {}, not {}");
   const int64_t count = call.known(divide_up(total, each));
-  CONROD_CHECK(count <= kMostItems, "it would give {} items, and {} are the most", count,
-               kMostItems);
+  CONROD_CHECK(count <= limits::kItems, "it would give {} items, and {} are the most", count,
+               limits::kItems);
   Dims lengths(count, each);
   if (count > 0) lengths.back() = total - each * (count - 1);
   return lengths;

@@ -7,6 +7,8 @@
 #include <set>
 
 #include "base/letter_case.h"
+#include "base/memory.h"
+#include "base/report.h"
 #include "lower/operators/conversion.h"
 #include "lower/registry.h"
 #include "lower/sequence.h"
@@ -64,7 +66,10 @@ std::string print(const Data& inputs, int64_t i) {
 
 Exprs string_concat(Call& call) {
   const auto both = [](const Data& in, int64_t i) {
-    return strings_of(in[0])[i] + strings_of(in[1])[i];
+    const std::string& first = strings_of(in[0])[i];
+    const std::string& second = strings_of(in[1])[i];
+    check_memory(std::ssize(first) + std::ssize(second));
+    return first + second;
   };
   return {elementwise<std::string>("StringConcat", broadcast_texts(call.input(0), call.input(1)),
                                    both)};
@@ -152,6 +157,7 @@ struct Vocabulary {
     const auto length = std::ssize(row);
     for (int64_t stride = 1; stride <= std::min(most_skipped, length) + 1; ++stride) {
       for (int64_t start = 0; start < length; ++start) {
+        check_interrupt();
         Strings gram;
         for (int64_t at = start; at < length && std::ssize(gram) < longest; at += stride) {
           gram.push_back(row[at]);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
 #include "lower/registry.h"
 
 namespace conrod::tools {
@@ -101,6 +102,9 @@ std::string Block::type_text(const std::string& name) const {
 Survey::Survey(onnx::Model model)
     : analysis_(lower::analyse(std::make_shared<const onnx::Model>(std::move(model)))) {
   analysis_.lowered.graph.remove_dead_nodes();
+  for (const onnx::Function& function : analysis_.model->functions) {
+    functions_[{function.name, function.domain, function.overload}] = &function;
+  }
   Block& block = add_block(nullptr, "");
   block.lowerings = {&analysis_.facts};
   add_graph(block, analysis_.model->graph);
@@ -187,15 +191,11 @@ void Survey::add_inner(Site& site) {
   }
   // "then_branch" reads better before "else_branch".
   if (node.op_type == "If") std::ranges::reverse(site.inner);
-  for (const onnx::Function& function : model().functions) {
-    if (std::tie(function.name, function.domain, function.overload) !=
-        std::tie(node.op_type, node.domain, node.overload)) {
-      continue;
-    }
-    site.calls_function = true;
-    if (std::ranges::count(functions_met_, &function) > 0) continue;
-    functions_met_.push_back(&function);
-    add_function(open("", nullptr), function);
+  const auto called = functions_.find({node.op_type, node.domain, node.overload});
+  site.calls_function = called != functions_.end();
+  if (site.calls_function && called->second != nullptr &&
+      std::ssize(site.path()) <= limits::kNesting) {
+    add_function(open("", nullptr), *std::exchange(called->second, nullptr));
   }
 }
 

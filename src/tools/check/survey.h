@@ -103,7 +103,8 @@ class Survey {
   lower::Analysis analysis_;
   std::list<Site> sites_;
   std::list<Block> blocks_;
-  std::vector<const onnx::Function*> functions_met_;
+  /// By name, domain and overload. Null once it has its block.
+  std::map<std::tuple<std::string, std::string, std::string>, const onnx::Function*> functions_;
   std::map<std::tuple<std::string, std::string, int, int>, const Site*> by_source_;
 };
 

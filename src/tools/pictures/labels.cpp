@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "engine/json_depth.h"
 #include "tools/text_file.h"
 
 namespace conrod::tools {
@@ -113,6 +114,7 @@ std::optional<Labels> from_yaml(const Lines& lines) {
 
 Labels parse_labels(std::string_view text, bool named_json) {
   const bool bracketed = text.starts_with('{') || text.starts_with('[');
+  if (bracketed) engine::check_json_depth(text);
   const Json json = bracketed ? Json::parse(text.begin(), text.end(), nullptr, false) : Json();
   if (json.is_structured()) return from_json(json);
   const Lines lines = lines_of(text);

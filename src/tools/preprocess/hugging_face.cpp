@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "engine/json_depth.h"
 #include "tools/preprocess/settings.h"
 
 namespace conrod::tools {
@@ -242,6 +243,7 @@ Recipe from_timm(const Json& config) {
 }  // namespace
 
 Recipe parse_hugging_face(std::string_view text) {
+  engine::check_json_depth(text);
   Json config;
   try {
     config = Json::parse(text.begin(), text.end());

@@ -1,0 +1,41 @@
+// How much a file may ask for. Each limit lies well above what real models need, and
+// docs/reliability.md says what happens past it.
+#pragma once
+
+#include <cstdint>
+
+namespace conrod::limits {
+
+/// Levels of subgraphs and function calls together, of parts lowered at run time, and of JSON.
+constexpr int kNesting = 100;
+
+/// Of any tensor, also one that a lowering makes on its way.
+constexpr int kRank = 128;
+/// Of any tensor, counting each empty or free axis as 1. Their bytes are then far from overflow.
+constexpr int64_t kElements = int64_t{1} << 48;
+
+/// In a model, with each call of a function written out.
+constexpr int64_t kNodes = 1'000'000;
+/// The core operations that lowering may ask for: so many, and more for each node.
+constexpr int64_t kOperations = 400'000;
+constexpr int64_t kOperationsPerNode = 256;
+/// In a list that is taken apart while lowering: sizes, or the items of a sequence.
+constexpr int64_t kItems = 1 << 16;
+
+/// The bytes that folding may create, or spend as long on: so many, and more for each byte of
+/// weights. The rest is left to the run.
+constexpr int64_t kFolded = int64_t{128} << 20;
+constexpr int64_t kFoldedPerByte = 512;
+/// The same for making sparse tensors dense, past which a model is refused.
+constexpr int64_t kDensified = int64_t{128} << 20;
+constexpr int64_t kDensifiedPerByte = 1024;
+
+/// The symbols and operators of a size's formula, written out. A node whose sizes take more is
+/// lowered when the model runs, and they are numbers.
+constexpr int64_t kFormulaLength = 1 << 15;
+constexpr int kFormulaDepth = 100;
+
+/// The source nodes that one core operation names.
+constexpr int64_t kOrigins = 1024;
+
+}  // namespace conrod::limits

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string_view>
+
+namespace conrod::engine {
+
+/// Fails if JSON nests too deeply to be copied or printed, which take stack for each level. An
+/// error gives the reason alone.
+void check_json_depth(std::string_view text);
+
+}  // namespace conrod::engine
