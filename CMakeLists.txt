@@ -5,6 +5,7 @@ option(CONROD_TESTS "Build the C++ tests" OFF)
 option(CONROD_PYTHON "Build the Python package, importable from python/ in the build folder" OFF)
 option(CONROD_WERROR "Treat compiler warnings as errors" OFF)
 option(CONROD_UNITY "Compile each folder as one unit, which is several times faster" ON)
+option(CONROD_SANITIZE "Build with ASan and UBSan, and build the fuzzers (needs Clang)" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -32,6 +33,10 @@ if(CONROD_WERROR)
   add_compile_options(-Werror)
 endif()
 
+if(CONROD_SANITIZE)
+  include(cmake/sanitizers.cmake)
+endif()
+
 include(cmake/layers.cmake)
 
 foreach(layer base ir reference onnx lower passes plan cpu cuda engine tools cli c)
@@ -39,6 +44,10 @@ foreach(layer base ir reference onnx lower passes plan cpu cuda engine tools cli
     add_subdirectory(src/${layer})
   endif()
 endforeach()
+
+if(CONROD_SANITIZE)
+  conrod_instrument_layers()
+endif()
 
 # The engine calls plugins through the public headers.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include/conrod ${PROJECT_BINARY_DIR}/layers/engine/conrod
@@ -51,5 +60,6 @@ endif()
 if(CONROD_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+  add_subdirectory(tests/fuzz)
   add_subdirectory(tests/idle_gpu)
 endif()

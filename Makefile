@@ -4,6 +4,7 @@
 #   make demo [MODEL=x.onnx]   build, run and time a model
 #   make test                  the tests and the linters
 #   make test-all              also the slow tests, the sanitizers, Arm and clean installs
+#   make fuzz [MINUTES=30]     fuzz each parser for that long; FUZZ=onnx_model picks targets
 #   make arm                   the command for 64-bit Arm, as build-arm/conrod and conrod-static
 #   make test-arm              the tests for Arm, on an emulated Jetson Nano
 #   make bench [BENCH=...]     time Conrod beside its peers; BENCH=--help lists the arguments
@@ -12,6 +13,8 @@
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
+MINUTES ?= 30
+FUZZ ?= onnx_model engine_file sample_file text_file
 VENV := .venv
 BIN := $(VENV)/bin
 # ONNX Runtime, which judges the tests, would otherwise report to its maker.
@@ -21,6 +24,9 @@ BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev libpr
                   libre2-dev libstb-dev libxxhash-dev nlohmann-json3-dev node-dagre-layout \
                   zlib1g-dev
 TEST_PACKAGES := chromium ffmpeg libgmock-dev libgtest-dev pkg-config python3-dev python3-venv
+# Debian 12 and Ubuntu 24.04 have this release. Any later one will do.
+CLANG ?= 19
+SANITIZER_PACKAGES := clang-$(CLANG) libclang-rt-$(CLANG)-dev llvm-$(CLANG)
 ARM_PACKAGES := cmake g++-aarch64-linux-gnu ninja-build qemu-user
 ARM_LIBRARIES = $(filter-out g++ cmake ninja-build,$(BUILD_PACKAGES)) libgmock-dev libgtest-dev
 
@@ -31,8 +37,8 @@ MODEL := examples/digits/digits.onnx
 DEMO_INPUT := --input image=examples/digits/digits.npy
 endif
 
-.PHONY: all demo develop test test-all test-slow test-sanitized arm test-arm bench lint format \
-        wheel build-packages test-packages
+.PHONY: all demo develop test test-all test-slow sanitized test-sanitized fuzz arm test-arm bench \
+        lint format wheel build-packages test-packages
 .NOTPARALLEL:
 
 all: build-packages
@@ -67,11 +73,20 @@ test-all: test test-slow test-sanitized test-arm
 test-slow: develop
 	PYTHONPATH="$(abspath $(BUILD))/python" $(BIN)/python -m pytest tests/slow
 
-test-sanitized: test-packages
-	cmake -B $(BUILD)-sanitized -G Ninja -DCONROD_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
-	      -DCMAKE_CXX_FLAGS_DEBUG="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
-	cmake --build $(BUILD)-sanitized -j $(JOBS) --target conrod_tests
-	ctest --test-dir $(BUILD)-sanitized --output-on-failure
+sanitized: test-packages
+	@scripts/install-packages.sh $(SANITIZER_PACKAGES)
+	cmake -B $(BUILD)-sanitized -G Ninja -DCONROD_TESTS=ON -DCONROD_SANITIZE=ON \
+	      -DCMAKE_CXX_COMPILER=clang++-$(CLANG)
+	cmake --build $(BUILD)-sanitized -j $(JOBS) --target conrod_tests fuzzers
+
+test-sanitized: sanitized
+	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
+	    ctest --test-dir $(BUILD)-sanitized --output-on-failure
+
+fuzz: sanitized develop
+	PYTHONPATH="$(abspath $(BUILD))/python" $(BIN)/python tests/fuzz/seeds.py \
+	    $(BUILD)-sanitized/corpus $(FUZZ)
+	scripts/fuzz.sh $(BUILD)-sanitized $(MINUTES) $(JOBS) $(FUZZ)
 
 arm: build-packages
 	@scripts/install-packages.sh $(ARM_PACKAGES)

@@ -1,0 +1,12 @@
+add_library(conrod_fuzz_targets STATIC dice.cpp targets.cpp onnx_model.cpp)
+target_link_libraries(conrod_fuzz_targets PUBLIC conrod_engine)
+target_compile_options(conrod_fuzz_targets PUBLIC -O0)
+
+if(CONROD_SANITIZE)
+  foreach(target onnx_model)
+    add_executable(fuzz_${target} main.cpp)
+    target_compile_definitions(fuzz_${target} PRIVATE CONROD_FUZZ_TARGET=${target})
+    target_link_libraries(fuzz_${target} PRIVATE conrod_fuzz_targets -fsanitize=fuzzer)
+  endforeach()
+  target_sources(fuzz_onnx_model PRIVATE onnx_mutator.cpp)
+endif()

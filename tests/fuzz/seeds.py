@@ -1,0 +1,138 @@
+"""Writes the inputs that the fuzzers start from: `python seeds.py FOLDER`."""
+
+import ast
+import hashlib
+import io
+import sys
+import warnings
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
+from PIL import Image
+
+TESTS = Path(__file__).absolute().parents[1] / "python"
+sys.path.insert(0, str(TESTS))
+
+import conrod  # noqa: E402
+import small_models  # noqa: E402
+from random_graphs.check import generate  # noqa: E402
+
+MOST_BYTES = 6000
+# Between them, these build every operator that ONNX's own cases leave out.
+MODEL_TESTS = [
+    "bad_models", "control_flow", "extreme_numbers", "foreign_operators", "layers", "narrow_types",
+    "operators", "patterns", "plugins", "quantised",
+]  # fmt: skip
+TEXT_TESTS = ["labels", "preprocess", "preprocess_files", "tensorrt", "trtexec"]
+
+
+def node_cases():
+    """Each as it is, and with all its inputs but the first as constants."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cases = load_model_tests(kind="node")
+    for case in cases:
+        if "expanded" in case.name:
+            continue
+        graph = case.model.graph
+        yield case.model.SerializeToString()
+        for port, value in list(zip(graph.input, case.data_sets[0][0]))[1:]:
+            if isinstance(value, np.ndarray | np.generic):
+                graph.initializer.append(numpy_helper.from_array(np.asarray(value), port.name))
+                graph.input.remove(port)
+        yield case.model.SerializeToString()
+
+
+def models_of_tests():
+    """The first model that each test builds. The test ends there."""
+    models = []
+
+    def keep(model, *_, **__):
+        if isinstance(model, onnx.ModelProto):
+            models.append(model.SerializeToString())
+        pytest.skip()
+
+    files = [str(TESTS / f"test_{name}.py") for name in MODEL_TESTS]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(conrod, "build", keep)
+        pytest.main([*files, "-k", "not cuda", "-qq", "--no-summary", "-p", "no:cacheprovider"])
+    return models
+
+
+def onnx_model():
+    yield from node_cases()
+    yield from models_of_tests()
+    for seed in range(300):
+        graph, outputs = generate(seed)
+        yield graph.model(outputs).SerializeToString()
+
+
+def engine_file():
+    weights = {"w": small_models.floats(4, 2, 1, 1), "b": small_models.floats(4)}
+    model = small_models.parse(
+        "(float[n,2,h,3] x) => (float[n,4,h,3] y) { [conv] c = Conv(x, w, b) y = Relu(c) }",
+        **weights,
+    )
+    shapes = {"x": (1, 2, 3, 3)}
+    samples = [{"x": small_models.floats(1, 2, 3, 3)}]
+    for options in (
+        {},
+        {"shapes": [shapes, {"x": (2, 2, 1, 3)}], "precision": "bf16", "pins": {"c*": "fp32"}},
+        {"shapes": shapes, "precision": "int8", "samples": samples},
+        {"precision": "best", "samples": samples, "tolerance": 0.01},
+        {"preprocess": "resize=3x3 channels=grey"},
+    ):
+        source = small_models.identity("float", "n,1,3,3") if "preprocess" in options else model
+        content = conrod.build(source, device="cpu", **options).to_bytes()
+        yield content
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            yield archive.read("conrod.json") + b"\0" + archive.read("model/model.onnx")
+
+
+def saved(save, *arguments, **options):
+    content = io.BytesIO()
+    save(content, *arguments, **options)
+    return content.getvalue()
+
+
+def sample_file():
+    numbers = np.arange(6).reshape(2, 3)
+    for dtype in ("<f4", ">f8", "<f2", "i1", ">u2", "<i8", "?", ">c8", "<U3", ">U2", "S2"):
+        array = numbers.astype(dtype)
+        yield saved(np.save, array)
+        yield saved(np.save, np.asfortranarray(array))
+        yield saved(np.savez, x=array, **{"items/0": array})
+        yield saved(np.savez_compressed, array)
+        if array.dtype.isnative and array.dtype.kind != "S":
+            yield numpy_helper.from_array(array).SerializeToString()
+    picture = Image.fromarray(numbers.astype(np.uint8)).convert("RGB")
+    for orientation in range(1, 9):
+        exif = Image.Exif()
+        exif[0x112] = orientation
+        yield from (saved(picture.save, kind, exif=exif) for kind in ("JPEG", "PNG", "BMP"))
+
+
+def text_file():
+    """Every string and every dict that the tests of those formats spell out."""
+    for name in TEXT_TESTS:
+        for node in ast.walk(ast.parse((TESTS / f"test_{name}.py").read_text())):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                yield node.value.encode(errors="replace")
+            elif isinstance(node, ast.Dict):
+                text = ast.unparse(node).replace("'", '"').replace("None", "null")
+                yield text.replace("True", "true").replace("False", "false").encode()
+
+
+for target in (onnx_model, engine_file, sample_file, text_file):
+    if target.__name__ not in (sys.argv[2:] or [target.__name__]):
+        continue
+    folder = Path(sys.argv[1], target.__name__)
+    folder.mkdir(parents=True, exist_ok=True)
+    for content in target():
+        if len(content) <= MOST_BYTES:
+            (folder / hashlib.sha1(content).hexdigest()).write_bytes(content)
