@@ -37,8 +37,8 @@ MODEL := examples/digits/digits.onnx
 DEMO_INPUT := --input image=examples/digits/digits.npy
 endif
 
-.PHONY: all demo develop test test-all test-slow sanitized test-sanitized fuzz arm test-arm bench \
-        lint format wheel build-packages test-packages
+.PHONY: all demo develop test test-all test-slow sanitized test-sanitized test-threads fuzz arm \
+        test-arm bench lint format wheel build-packages test-packages
 .NOTPARALLEL:
 
 all: build-packages
@@ -67,7 +67,7 @@ lint: develop
 	$(BIN)/mypy
 	$(BIN)/python scripts/tidy.py $(BIN)/clang-tidy $(BUILD)
 
-test-all: test test-slow test-sanitized test-arm
+test-all: test test-slow test-sanitized test-threads test-arm
 	scripts/check-install.sh $(BUILD)
 
 test-slow: develop
@@ -82,6 +82,16 @@ sanitized: test-packages
 test-sanitized: sanitized
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
 	    ctest --test-dir $(BUILD)-sanitized --output-on-failure
+
+# Python itself is not instrumented, and ThreadSanitizer allows no threads after a fork.
+test-threads: $(VENV)/installed
+	cmake -B $(BUILD)-threads -G Ninja -DCONROD_PYTHON=ON -DCMAKE_BUILD_TYPE=Debug \
+	      -DCMAKE_CXX_FLAGS_DEBUG="-O1 -g1 -fsanitize=thread" \
+	      -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
+	cmake --build $(BUILD)-threads -j $(JOBS) --target conrod_python
+	PYTHONPATH="$(abspath $(BUILD))-threads/python" TSAN_OPTIONS=halt_on_error=1 \
+	    OPENBLAS_NUM_THREADS=1 LD_PRELOAD="$$(c++ -print-file-name=libtsan.so)" \
+	    $(BIN)/python -m pytest tests/python/test_concurrency.py --capture=sys -k "not forked"
 
 fuzz: sanitized develop
 	PYTHONPATH="$(abspath $(BUILD))/python" $(BIN)/python tests/fuzz/seeds.py \

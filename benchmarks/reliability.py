@@ -195,7 +195,9 @@ def report_growth(device: str) -> None:
         ("running a batch of {:,}", by_batch, 100_000),
         ("running {:,} trips of a loop", by_trips, 100_000),
     ):
-        small, large = (min(alone(function, device, n) for _ in range(3)) for n in (size, 10 * size))
+        small, large = (
+            min(alone(function, device, n) for _ in range(3)) for n in (size, 10 * size)
+        )
         costs = " | ".join(f"{c.seconds:.2f} s, {c.megabytes:.0f} MB" for c in (small, large))
         growth = " | ".join(f"{b / a:.1f}" for a, b in zip(small, large, strict=True))
         print(f"| {title.format(size)} | {costs} | {growth} |")

@@ -4,7 +4,6 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
 endif()
 
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only")
-unset(CMAKE_CXX_COMPILER_LAUNCHER)  # ccache passes over precompiled headers.
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 # The checks that are left out cost much time to compile, and ASan sees the same faults.
 add_compile_options(-fsanitize=address,undefined -fno-sanitize=vptr,function,null,object-size)
@@ -13,15 +12,11 @@ add_link_options(-fsanitize=address,undefined)
 # Gives each layer the counters that guide libFuzzer. Call it once the layers exist.
 function(conrod_instrument_layers)
   foreach(layer base ir reference onnx lower passes plan cpu cuda engine tools)
-    target_precompile_headers(conrod_${layer} PRIVATE <algorithm> <cmath> <functional> <map>
-                              <memory> <numeric> <optional> <set> <span> <string> <unordered_map>
-                              <variant> <vector> <fmt/core.h>)
     target_compile_options(conrod_${layer} PRIVATE
                            -fsanitize-coverage=inline-8bit-counters,pc-table)
   endforeach()
   # These parse bytes and text, so the fuzzer gains by seeing what they compare.
   foreach(layer engine tools)
-    target_precompile_headers(conrod_${layer} PRIVATE <nlohmann/json.hpp>)
     target_compile_options(conrod_${layer} PRIVATE -O0 -fsanitize-coverage=trace-cmp)
   endforeach()
   # Nothing reaches this layer without a GPU.

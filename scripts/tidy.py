@@ -18,6 +18,11 @@ OURS = [ROOT / "src", ROOT / "python", ROOT / "tests"]
 SETTINGS = [ROOT / ".clang-tidy", ROOT / "requirements-dev.txt"]
 
 
+def is_ours(source: Path) -> bool:
+    # CMake writes one unit for each folder of our sources into a folder of this name.
+    return source.parent.name == "Unity" or any(map(source.resolve().is_relative_to, OURS))
+
+
 def objects_by_source(build: Path) -> dict[Path, Path]:
     objects = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
@@ -33,7 +38,9 @@ def passes(clang_tidy: str, build: Path, source: Path, compiled: Path) -> bool:
         newest = max(path.stat().st_mtime for path in [source, compiled, *SETTINGS])
         if stamp.stat().st_mtime > newest:
             return True
-    result = subprocess.run([clang_tidy, "--quiet", "-p", build, source], capture_output=True)
+    command: list[str | Path] = [clang_tidy, "--quiet", f"--config-file={SETTINGS[0]}"]
+    command += ["-p", build, source]
+    result = subprocess.run(command, capture_output=True)
     if result.returncode != 0:
         print((result.stdout + result.stderr).decode(errors="replace"), flush=True)
         return False
@@ -49,11 +56,11 @@ def main() -> int:
     arguments = parser.parse_args()
 
     objects = objects_by_source(arguments.build)
-    sources = [path for path in objects if any(map(path.resolve().is_relative_to, OURS))]
+    sources = list(filter(is_ours, objects))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         check = partial(passes, arguments.clang_tidy, arguments.build)
         results = list(pool.map(check, sources, map(objects.get, sources)))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    print(f"clang-tidy: {sum(results)} of {len(results)} units are clean")
     return 0 if results and all(results) else 1
 
 

@@ -86,7 +86,7 @@ nb::dlpack::dtype encode(const TypeRow& row) {
   return {static_cast<uint8_t>(row.code), static_cast<uint8_t>(bits_of(row.dtype)), 1};
 }
 
-DType decode(nb::dlpack::dtype type) {
+DType from_dlpack_type(nb::dlpack::dtype type) {
   const auto* row = std::ranges::find(kTypes, type, encode);
   CONROD_CHECK(row != kTypes.end(),
                "its element type (DLPack code {}, {} x {} bits) cannot be shared\n"
@@ -122,7 +122,7 @@ bool is_dense(const Description& source) {
 }
 
 template <class Managed>
-void release(void* pointer) {
+void call_deleter(void* pointer) {
   auto* managed = static_cast<Managed*>(pointer);
   if (managed->deleter != nullptr) managed->deleter(managed);
 }
@@ -130,7 +130,7 @@ void release(void* pointer) {
 std::optional<Tensor> adopt(const Description& source, std::shared_ptr<const void> owner,
                             bool for_writing) {
   const char* data = static_cast<const char*>(source.data) + source.byte_offset;
-  Tensor view(decode(source.dtype), Shape(source.shape, source.shape + source.ndim), data,
+  Tensor view(from_dlpack_type(source.dtype), Shape(source.shape, source.shape + source.ndim), data,
               std::move(owner), device_from(source.device));
   const bool dense = view.count() == 0 || is_dense(source);
   const bool aligned =
@@ -147,7 +147,7 @@ std::optional<Tensor> adopt(const Description& source, std::shared_ptr<const voi
 }
 
 std::optional<Tensor> adopt(Versioned* managed, bool for_writing) {
-  auto owner = hold(managed, release<Versioned>);
+  auto owner = hold(managed, call_deleter<Versioned>);
   CONROD_CHECK(managed->major == 1, "it uses DLPack {}, and Conrod knows only 1", managed->major);
   const bool unreachable = (managed->flags & (Versioned::kReadOnly | Versioned::kCopied)) != 0;
   if (for_writing && unreachable) return std::nullopt;
@@ -201,7 +201,7 @@ nb::object export_as(const Tensor& tensor) {
                               .shape = exported->shape.data(),
                               .strides = exported->strides.data()};
   return nb::steal(PyCapsule_New(&exported->managed, Managed::kName, [](PyObject* capsule) {
-    if (auto* unused = consume<Managed>(capsule)) release<Managed>(unused);
+    if (auto* unused = consume<Managed>(capsule)) call_deleter<Managed>(unused);
   }));
 }
 
@@ -211,7 +211,7 @@ std::optional<Tensor> from_capsule(nb::handle capsule, bool for_writing) {
   if (auto* managed = consume<Versioned>(capsule)) return adopt(managed, for_writing);
   auto* managed = consume<Unversioned>(capsule);
   CONROD_CHECK(managed != nullptr, "its __dlpack__ gave no DLPack capsule, or a used one");
-  return adopt(managed->tensor, hold(managed, release<Unversioned>), for_writing);
+  return adopt(managed->tensor, hold(managed, call_deleter<Unversioned>), for_writing);
 }
 
 std::optional<Tensor> from_exchange(nb::handle producer, uintptr_t stream, bool for_writing) {
@@ -225,7 +225,7 @@ std::optional<Tensor> from_exchange(nb::handle producer, uintptr_t stream, bool 
       return adopt(managed, for_writing);
     }
     PyErr_Clear();
-    release<Versioned>(managed);
+    call_deleter<Versioned>(managed);
   }
   PyErr_Clear();
   return std::nullopt;

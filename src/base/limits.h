@@ -17,7 +17,7 @@ constexpr int64_t kElements = int64_t{1} << 48;
 /// In a model, with each call of a function written out.
 constexpr int64_t kNodes = 1'000'000;
 /// The core operations that lowering may ask for: so many, and more for each node.
-constexpr int64_t kOperations = 400'000;
+constexpr int64_t kOperations = 200'000;
 constexpr int64_t kOperationsPerNode = 256;
 /// In a list that is taken apart while lowering: sizes, or the items of a sequence.
 constexpr int64_t kItems = 1 << 16;

@@ -69,8 +69,6 @@ void check_room(int64_t bytes) {
 
 void check_memory(int64_t count, int64_t item_bytes) { check_room(checked_mul(count, item_bytes)); }
 
-int64_t allocated_bytes() { return allocated; }
-
 std::shared_ptr<void> allocate(int64_t bytes) {
   check_room(bytes);
   const int64_t padded =

@@ -10,7 +10,4 @@ namespace conrod {
 /// containers whose size a model or an input decides.
 void check_memory(int64_t count, int64_t item_bytes = 1);
 
-/// What `allocate` has handed out, and has not got back.
-int64_t allocated_bytes();
-
 }  // namespace conrod

@@ -51,14 +51,9 @@ int64_t safe_gcd(int64_t a, int64_t b) {
   return a == INT64_MIN || b == INT64_MIN ? 1 : std::gcd(a, b);
 }
 
-/// How large a formula is, written out.
-struct Extent {
-  int64_t length = 1;
-  int depth = 0;
-};
-
 // Planning multiplies and adds the sizes that lowering let through, so it needs more room.
-constexpr Extent kLargest = {32 * limits::kFormulaLength, 2 * limits::kFormulaDepth};
+constexpr int64_t kLongestFormula = 32 * limits::kFormulaLength;
+constexpr int kDeepestFormula = 2 * limits::kFormulaDepth;
 constexpr size_t kMostTerms = limits::kFormulaLength / 2;
 
 void expect_manageable(bool is_manageable) {
@@ -67,6 +62,12 @@ void expect_manageable(bool is_manageable) {
 }
 
 }  // namespace
+
+/// How large a formula is, written out.
+struct Extent {
+  int64_t length = 1;
+  int depth = 0;
+};
 
 struct Dim::Atom {
   enum class Kind : uint8_t { Symbol, Quotient, Min, Max, Broadcast };
@@ -139,7 +140,7 @@ struct Dim::Algebra {
     if (merged.empty()) return result;
     result.terms_ = std::make_shared<const Terms>(std::move(merged));
     const Extent whole = extent(result);
-    expect_manageable(whole.length <= kLargest.length && whole.depth <= kLargest.depth &&
+    expect_manageable(whole.length <= kLongestFormula && whole.depth <= kDeepestFormula &&
                       result.terms_->size() <= kMostTerms);
     return result;
   }
@@ -426,8 +427,14 @@ void Dim::collect_symbols(Symbols& symbols) const {
 }
 
 bool Dim::is_intricate() const {
+  // Multiplied out, the powers of a remainder are huge terms that cancel, and they overflow.
+  constexpr size_t kMostCancellingFactors = 6;
+  const auto cancels = [](const Term& term) {
+    return term.coefficient < 0 && term.factors.size() > kMostCancellingFactors;
+  };
   const Extent whole = Algebra::extent(*this);
-  return whole.length > limits::kFormulaLength || whole.depth > limits::kFormulaDepth;
+  return whole.length > limits::kFormulaLength || whole.depth > limits::kFormulaDepth ||
+         std::ranges::any_of(Algebra::terms(*this), cancels);
 }
 
 int64_t Dim::evaluate(const Binding& binding) const {
@@ -464,8 +471,8 @@ Dim operator*(const Dim& a, const Dim& b) {
   const Dim::Algebra::Terms left = Dim::Algebra::all_terms(a);
   const Dim::Algebra::Terms right = Dim::Algebra::all_terms(b);
   expect_manageable(left.size() * right.size() <= 2 * kMostTerms &&
-                    Dim::Algebra::extent(a).length * right.size() <= 2 * kLargest.length &&
-                    Dim::Algebra::extent(b).length * left.size() <= 2 * kLargest.length);
+                    Dim::Algebra::extent(a).length * right.size() <= 2 * kLongestFormula &&
+                    Dim::Algebra::extent(b).length * left.size() <= 2 * kLongestFormula);
   Dim::Algebra::Terms terms;
   for (const Dim::Term& x : left) {
     for (const Dim::Term& y : right) {

@@ -11,18 +11,25 @@
 #include "tools/sample_files.h"
 
 namespace conrod::tools {
+
+enum class SampleKind : uint8_t { Other, Tensors, Picture, Video };
+
+struct SampleFile {
+  std::string path;
+  std::string name;
+  SampleKind kind;
+};
+
 namespace {
 
 using engine::Shapes;
 using engine::Signature;
 
-enum class Kind : uint8_t { Other, Tensors, Picture, Video };
-
-Kind kind_of(const std::string& path) {
-  if (has_tensor_extension(path)) return Kind::Tensors;
-  if (has_video_extension(path)) return Kind::Video;
-  if (has_picture_extension(path)) return Kind::Picture;
-  return is_picture(peek_file(path, 16)) ? Kind::Picture : Kind::Other;
+SampleKind kind_of(const std::string& path) {
+  if (has_tensor_extension(path)) return SampleKind::Tensors;
+  if (has_video_extension(path)) return SampleKind::Video;
+  if (has_picture_extension(path)) return SampleKind::Picture;
+  return is_picture(peek_file(path, 16)) ? SampleKind::Picture : SampleKind::Other;
 }
 
 std::string folder_of(const std::string& name) { return name.substr(0, name.rfind('/') + 1); }
@@ -32,19 +39,13 @@ std::string last_part(std::string path) {
   return path.substr(path.rfind('/') + 1);
 }
 
-struct File {
-  std::string path;
-  std::string name;
-  Kind kind;
-};
-
-std::vector<File> samples_in(const std::string& folder) {
+std::vector<SampleFile> samples_in(const std::string& folder) {
   constexpr size_t kMostNamed = 10;
-  std::vector<File> files;
+  std::vector<SampleFile> files;
   std::vector<std::string> others;
   for (const std::string& name : files_under(folder)) {
     const std::string path = fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name);
-    if (const Kind kind = kind_of(path); kind != Kind::Other) {
+    if (const SampleKind kind = kind_of(path); kind != SampleKind::Other) {
       files.push_back({path, name, kind});
     } else {
       others.push_back(name);
@@ -74,13 +75,13 @@ class SampleStream::Feed {
   explicit Feed(InputFile argument) : argument_(std::move(argument)) {
     const std::string& path = argument_.path;
     const bool folder = is_folder(path);
-    files_ = folder ? samples_in(path) : std::vector<File>{{path, last_part(path), kind_of(path)}};
-    has_many_ = folder || files_.front().kind == Kind::Video;
+    files_ = folder ? samples_in(path) : std::vector<SampleFile>{{path, last_part(path), kind_of(path)}};
+    has_many_ = folder || files_.front().kind == SampleKind::Video;
   }
 
   bool has_many() const { return has_many_; }
   const std::string& path() const { return argument_.path; }
-  const std::vector<File>& files() const { return files_; }
+  const std::vector<SampleFile>& files() const { return files_; }
   /// The file, or the folder of frames, of the latest sample.
   const std::string& source() const { return source_; }
 
@@ -93,10 +94,10 @@ class SampleStream::Feed {
       }
       clips_.reset();
       if (next_ == files_.size()) return false;
-      const File& file = files_[next_++];
+      const SampleFile& file = files_[next_++];
       source_ = file.path;
       name_ = file.name;
-      if (file.kind == Kind::Picture || file.kind == Kind::Video) {
+      if (file.kind == SampleKind::Picture || file.kind == SampleKind::Video) {
         open_clips(file, stream.signature_);
         continue;
       }
@@ -108,19 +109,19 @@ class SampleStream::Feed {
   }
 
  private:
-  void open_clips(const File& file, const Signature& signature) {
+  void open_clips(const SampleFile& file, const Signature& signature) {
     if (slots_.empty()) find_slots(signature);
     Sampling sampling = sampling_for(slots_);
     std::vector<std::string> paths = {file.path};
-    is_sequence_ = file.kind == Kind::Video || (has_many_ && sampling.length > 1);
+    is_sequence_ = file.kind == SampleKind::Video || (has_many_ && sampling.length > 1);
     if (!is_sequence_) sampling.subsample = 0;
-    if (is_sequence_ && file.kind == Kind::Picture) {
+    if (is_sequence_ && file.kind == SampleKind::Picture) {
       // For a model of clips, the pictures in one folder are the frames of one video.
       source_ = folder_of(file.path);
       name_ = folder_of(file.name).empty() ? last_part(source_) : folder_of(file.name);
       if (name_.ends_with('/')) name_.pop_back();
-      const auto is_frame = [&](const File& other) {
-        return other.kind == Kind::Picture && folder_of(other.path) == source_;
+      const auto is_frame = [&](const SampleFile& other) {
+        return other.kind == SampleKind::Picture && folder_of(other.path) == source_;
       };
       for (; next_ < files_.size() && is_frame(files_[next_]); ++next_) {
         paths.push_back(files_[next_].path);
@@ -153,7 +154,7 @@ class SampleStream::Feed {
 
   InputFile argument_;
   bool has_many_;
-  std::vector<File> files_;
+  std::vector<SampleFile> files_;
   size_t next_ = 0;
   std::vector<Slot> slots_;
   std::unique_ptr<Clips> clips_;
@@ -183,7 +184,7 @@ bool SampleStream::has_many() const { return std::ranges::any_of(feeds_, &Feed::
 std::vector<std::string> SampleStream::files() const {
   std::vector<std::string> paths;
   for (const Feed& feed : feeds_) {
-    for (const File& file : feed.files()) paths.push_back(file.path);
+    for (const SampleFile& file : feed.files()) paths.push_back(file.path);
   }
   return paths;
 }

@@ -169,7 +169,8 @@ class Mutator {
     if (choice < 2) {
       Shape shape = tensor.shape();
       change_list(shape, dice_.one_in(8) ? dice_.integer() : dice_.below(5));
-      if (element_count(shape) <= kMostElements) tensor = dice_.tensor(tensor.dtype(), shape, false);
+      if (element_count(shape) <= kMostElements)
+        tensor = dice_.tensor(tensor.dtype(), shape, false);
     } else if (choice == 2) {
       tensor = reference::convert(tensor, dice_.dtype());
     } else if (tensor.dtype() != DType::String) {

@@ -7,11 +7,10 @@
 
 int main(int count, char** arguments) {
   using namespace conrod;
-  const std::map<std::string, void (*)(const Bytes&)> targets = {
-      {"onnx_model", fuzz::onnx_model},
-      {"engine_file", fuzz::engine_file},
-      {"sample_file", fuzz::sample_file},
-      {"text_file", fuzz::text_file}};
+  const std::map<std::string, void (*)(const Bytes&)> targets = {{"onnx_model", fuzz::onnx_model},
+                                                                 {"engine_file", fuzz::engine_file},
+                                                                 {"sample_file", fuzz::sample_file},
+                                                                 {"text_file", fuzz::text_file}};
   if (count != 2) return 2;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(arguments[1])) {
     if (!entry.is_regular_file()) continue;

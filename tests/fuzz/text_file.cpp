@@ -23,7 +23,8 @@ onnx::Model picture_model() {
 /// A timing cache is read only if its digest is right.
 Bytes as_timing_cache(std::string_view records) {
   const std::string empty = tools::tensorrt::write_timing_cache({});
-  return Bytes(fmt::format("{}\n{}\n{}", empty.substr(0, empty.find('\n')), digest(records), records));
+  return Bytes(
+      fmt::format("{}\n{}\n{}", empty.substr(0, empty.find('\n')), digest(records), records));
 }
 
 }  // namespace

@@ -110,9 +110,7 @@ REFUSED = {
     "deep file": (deep_file, "nest more than 100 deep"),
     "deep calls": (lambda: calls(20_000), "nest more than 100 deep"),
     "recursion": (
-        lambda: graph(
-            "y = local.f0(x)", functions=functions(["t = local.f0(a) b = local.f0(t)"])
-        ),
+        lambda: graph("y = local.f0(x)", functions=functions(["t = local.f0(a) b = local.f0(t)"])),
         "a function that calls itself",
     ),
     "doubling calls": (
@@ -169,7 +167,11 @@ def save(model):
 def test_a_model_past_a_limit_is_refused_by_every_command(name, scratch):
     make, cause = REFUSED[name]
     save(make())
-    for command in (["build", "--device", "cpu", "-o", "out"], ["inspect"], ["simplify", "-o", "o"]):
+    for command in (
+        ["build", "--device", "cpu", "-o", "out"],
+        ["inspect"],
+        ["simplify", "-o", "o"],
+    ):
         status, errors = outcome(*command, "model.onnx")
         assert status == 1
         assert cause in errors
@@ -220,7 +222,9 @@ def test_sizes_whose_formulas_would_explode_are_worked_out_by_the_run():
     assert_same(run(model, x=np.ones(5, np.float32)), ints(want))
 
     # Each round keeps the length of 5, but only a run can tell.
-    step = "h{i} = Slice({a}, z, e, z, two) c{i} = Concat<axis = 0>({a}, h{i}) {b} = Slice(c{i}, z, e)"
+    step = (
+        "h{i} = Slice({a}, z, e, z, two) c{i} = Concat<axis = 0>({a}, h{i}) {b} = Slice(c{i}, z, e)"
+    )
     model = graph(chain(step, 200), "float[n] x", z=ints(0), e=ints(5), two=ints(2))
     x = np.arange(5, dtype=np.float32)
     assert_same(run(model, x=x), x)

@@ -46,6 +46,12 @@ def test_a_run_that_wants_terabytes(name, device):
     np.testing.assert_array_equal(engine.run(feed(4))["y"], before)
 
 
+def test_a_broadcast_that_would_take_hours_to_read_counts_as_memory():
+    text = "(float[1] x, int64[2] shape) => (y) { e = Expand(x, shape) y = ReduceSum(e) }"
+    with pytest.raises(conrod.Error, match="out of memory: 16.0 TB"):
+        conrod.build(parse(text), "cpu").run(feed(2_000_000))
+
+
 def test_a_run_that_wants_what_the_system_would_grant_and_then_kill_it_for():
     """Each of the two outputs would fit alone."""
     sizes = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())

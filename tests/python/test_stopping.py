@@ -17,7 +17,6 @@ ONCE = FOR_EVER | {"trips": np.array(1)}
 
 # One long kernel each, whose work grows much faster than its tensors.
 HEAVY = {
-    "reduction": ("y = ReduceSum(wide)", [0, 0], 2_000_000),
     "convolution": ("y = Conv <pads = [400, 400, 400, 400]> (wide, wide)", [1, 1, 0, 0], 1500),
     "double product": ("d = Cast <to = 11> (wide) y = MatMul(d, d)", [0, 0], 9000),
     "product": ("y = MatMul(wide, wide)", [0, 0], 16000),

@@ -9,12 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from tritonclient.utils import InferenceServerException
 
 import conrod
 from benchmarks import detectors
 from detections import assert_same_outputs, onnxruntime_outputs
 from server import infer, is_alive, serve, titled, wait_until
-from small_models import check_dense, dense, floats, parse, save
+from small_models import check_dense, dense, endless, floats, parse, save
 from toolchain import EXAMPLES, compile_plugin
 
 CLIENTS = 16
@@ -116,6 +117,15 @@ def test_several_models_each_keep_their_meaning_and_a_stop_drains(tmp_path):
         link.send(body[5:])
         assert json.load(link.getresponse())["outputs"][0]["data"] == [-1, 1]
         wait_until(lambda: not any(map(is_alive, family)))
+
+
+def test_an_endless_request_does_not_keep_its_replica(tmp_path):
+    x = floats(2)
+    with serve(save(endless(), tmp_path / "m.onnx"), "--device", "cpu", "--timeout", 1) as server:
+        with pytest.raises(InferenceServerException, match="time limit of 1 s"):
+            infer(server.client(), "m", {"trips": np.array(2**62), "x": x})
+        y = infer(server.client(), "m", {"trips": np.array(1), "x": x})["y"]
+        np.testing.assert_allclose(y, np.sin(x), rtol=1e-5)
 
 
 def test_the_command_fails_when_its_ray_dies(tmp_path):

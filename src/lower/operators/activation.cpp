@@ -47,7 +47,7 @@ Expr hard_swish(Call&, Expr x) { return x * lower::hard_sigmoid(x, 1.0 / 6, 0.5)
 Expr softsign_node(Call&, Expr x) { return softsign(x); }
 Expr elu_node(Call& call, Expr x) { return elu(x, call.real("alpha", 1)); }
 Expr swish_node(Call& call, Expr x) { return swish(x, call.real("alpha", 1)); }
-Expr swiglu(Call& call, Expr x) { return swish(call, x) * call.input(1); }
+Expr swiglu(Call& call, Expr x) { return swish_node(call, x) * call.input(1); }
 Expr geglu(Call& call, Expr x) { return gelu(call, x) * call.input(1); }
 Expr leaky_relu_node(Call& call, Expr x) { return leaky_relu(x, call.real("alpha", 0.01F)); }
 
