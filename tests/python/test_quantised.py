@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 import command
 import conrod
@@ -127,6 +128,12 @@ def test_products_between_q_and_dq_are_exact(seed):
     agrees(model, "cpu", *(np.float32(net.random.normal(0, 3, size)) for size in sizes))
 
 
+def by_onnx(model, x):
+    """Without VNNI, ONNX Runtime's products of bytes saturate at 16 bits."""
+    with np.errstate(invalid="ignore"):  # its MaxPool casts an unused NaN to bytes
+        return ReferenceEvaluator(model).run(None, {"x": x})[0]
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_operators_on_levels_are_exact(seed, device):
     net = Network(seed)
@@ -143,7 +150,8 @@ def test_operators_on_levels_are_exact(seed, device):
     x = net.node("MaxPool <kernel_shape = [2,2]>", x)
     x = net.node("MatMulInteger", x, net.constant(levels[:7, 0, 0]), outer[1])
     model = net.model(f"2,{channels},5,8", net.node("Cast <to = 1>", x))
-    agrees(model, device, np.float32(net.random.normal(0, 3, (2, channels, 5, 8))))
+    x = np.float32(net.random.normal(0, 3, (2, channels, 5, 8)))
+    np.testing.assert_array_equal(conrod.build(model, device).run({"x": x})["y"], by_onnx(model, x))
 
 
 DYNAMIC = """(float[N,70] x) => (float[N,33] y) {
@@ -165,7 +173,7 @@ def test_a_zero_point_that_a_run_computes(device):
     model = dynamic_model()
     x = np.float32(np.random.default_rng(1).normal(1, 2, (9, 70)))
     got = conrod.build(model, device=device).run({"x": x})["y"]
-    np.testing.assert_allclose(got, onnxruntime_for(model)({"x": x})[0], rtol=1e-5, atol=1e-4)
+    np.testing.assert_allclose(got, by_onnx(model, x), rtol=1e-5, atol=1e-4)
 
 
 def tactics_of(model, scratch):
