@@ -86,8 +86,8 @@ def over_runs(device: str, runs: int) -> list[str]:
     random, pixels = np.random.default_rng(0), noise(4 * 4 * 24 * 24)
     readings = []
     for run in range(1, runs + 1):
-        shape = (random.integers(1, 5), 4, *random.integers(1, 25, 2))
-        x = pixels[: np.prod(shape)].reshape(shape)
+        batch, height, width = map(int, random.integers(1, (5, 25, 25)))
+        x = pixels[: batch * 4 * height * width].reshape(batch, 4, height, width)
         engine.run({"x": x, "axes": random.integers(-4, 4, 1)})
         if run in (runs // 10, runs):
             readings.append(memory_in_use(device))

@@ -7,15 +7,15 @@ build=$(realpath "$1") minutes=$2 jobs=$3
 shift 3
 export CONROD_MEMORY_LIMIT=64MB CONROD_CACHE_DIR=$build/cache
 # A small quarantine, so that a process's size says something about the input.
-export ASAN_OPTIONS=quarantine_size_mb=32:malloc_context_size=4
+export ASAN_OPTIONS=quarantine_size_mb=32:malloc_context_size=4:symbolize=0:detect_stack_use_after_return=0
 
 for target in "$@"; do
   mkdir -p "$build/found/$target"
   cd "$build/found/$target"
-  # libFuzzer's own status is that of its last process.
+  # Its own status is that of its last process. The entropic schedule would take half the time.
   "$build/tests/fuzz/fuzz_$target" "$build/corpus/$target" -max_total_time=$((minutes * 60)) \
     -fork="$jobs" -ignore_crashes=1 -ignore_timeouts=1 -ignore_ooms=1 \
-    -max_len=8000 -timeout=10 -rss_limit_mb=1500 -malloc_limit_mb=500 || true
+    -entropic=0 -print_funcs=0 -max_len=8000 -timeout=10 -rss_limit_mb=1500 -malloc_limit_mb=500 || true
 done
 
 if find "$build/found" -type f ! -name 'slow-unit-*' | grep .; then

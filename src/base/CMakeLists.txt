@@ -15,3 +15,7 @@ endif()
 
 # The static command links its own copies of these in their place.
 set_source_files_properties(loader.cpp shared_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  target_sources(conrod_base PRIVATE ${PROJECT_SOURCE_DIR}/cmake/fmt_for_clang.cpp)
+endif()

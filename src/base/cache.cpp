@@ -42,7 +42,8 @@ Bytes Cache::store(std::string_view question, std::string answer) {
   if (folder_) {
     cache_folder::write(*folder_, key, answer);
     // Listing the folder is slow, so each trim leaves room for a while.
-    if ((allowance_ -= std::ssize(answer) + kDiskBlock) < 0) {
+    allowance_ -= std::ssize(answer) + kDiskBlock;
+    if (allowance_ < 0) {
       const int64_t limit = folder_limit();
       allowance_ = limit / 16;
       cache_folder::trim(*folder_, limit - limit / 16);

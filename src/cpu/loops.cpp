@@ -10,11 +10,15 @@
 namespace conrod::cpu {
 namespace {
 
-using Quad = uint32_t __attribute__((vector_size(16), aligned(1), may_alias));
+using Quad = uint32_t __attribute__((vector_size(16)));
 
 void transpose_quads(const uint32_t* from, int64_t from_step, uint32_t* to, int64_t to_step) {
-  const auto in = [&](int i) { return *reinterpret_cast<const Quad*>(from + i * from_step); };
-  const auto out = [&](int i, Quad value) { *reinterpret_cast<Quad*>(to + i * to_step) = value; };
+  const auto in = [&](int i) {
+    Quad value;
+    std::memcpy(&value, from + i * from_step, sizeof value);
+    return value;
+  };
+  const auto out = [&](int i, Quad value) { std::memcpy(to + i * to_step, &value, sizeof value); };
   const Quad low01 = __builtin_shufflevector(in(0), in(1), 0, 4, 1, 5);
   const Quad high01 = __builtin_shufflevector(in(0), in(1), 2, 6, 3, 7);
   const Quad low23 = __builtin_shufflevector(in(2), in(3), 0, 4, 1, 5);

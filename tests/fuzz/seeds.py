@@ -4,6 +4,7 @@ import ast
 import hashlib
 import io
 import sys
+import tempfile
 import warnings
 import zipfile
 from pathlib import Path
@@ -78,6 +79,7 @@ def engine_file():
         "(float[n,2,h,3] x) => (float[n,4,h,3] y) { [conv] c = Conv(x, w, b) y = Relu(c) }",
         **weights,
     )
+    grey = small_models.parse("(float[n,1,3,3] x) => (float[n,1,3,3] y) { y = Relu(x) }")
     shapes = {"x": (1, 2, 3, 3)}
     samples = [{"x": small_models.floats(1, 2, 3, 3)}]
     for options in (
@@ -85,10 +87,12 @@ def engine_file():
         {"shapes": [shapes, {"x": (2, 2, 1, 3)}], "precision": "bf16", "pins": {"c*": "fp32"}},
         {"shapes": shapes, "precision": "int8", "samples": samples},
         {"precision": "best", "samples": samples, "tolerance": 0.01},
-        {"preprocess": "resize=3x3 channels=grey"},
+        {"preprocess": "resize=3x3 channels=grey layout=nchw"},
     ):
-        source = small_models.identity("float", "n,1,3,3") if "preprocess" in options else model
-        content = conrod.build(source, device="cpu", **options).to_bytes()
+        source = grey if "preprocess" in options else model
+        with tempfile.TemporaryDirectory() as folder:
+            conrod.build(source, device="cpu", **options).save(f"{folder}/e")
+            content = Path(folder, "e").read_bytes()
         yield content
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             yield archive.read("conrod.json") + b"\0" + archive.read("model/model.onnx")

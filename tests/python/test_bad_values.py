@@ -73,12 +73,9 @@ def test_integer_division_is_defined_for_every_pair(dtype, device):
     ]
 
 
-def test_a_size_divided_by_zero_is_an_error_or_zero(device):
+def test_a_size_divided_by_zero_is_zero(device):
     text = """(float[n] a, float[m] b) => (y) {
         s = Shape(a) t = Shape(b) q = Div(s, t) y = ConstantOfShape(q) }"""
     engine = conrod.build(parse(text), device)
-    try:
-        assert engine.run({"a": floats(6), "b": floats(0)})["y"].shape == (0,)
-    except conrod.Error as error:
-        assert "zero" in str(error)
+    assert engine.run({"a": floats(6), "b": floats(0)})["y"].shape == (0,)
     assert engine.run({"a": floats(6), "b": floats(2)})["y"].shape == (3,)

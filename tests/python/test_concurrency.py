@@ -88,7 +88,8 @@ def test_a_forked_child_runs_and_builds_while_the_parents_threads_run():
         import os, signal, threading
         import conrod
         from small_models import check_dense, dense, floats
-        engine, small, large = conrod.build(dense(), "cpu", threads=2), floats(1, 4), floats(4000, 4)
+        engine = conrod.build(dense(), "cpu", threads=2)
+        small, large = floats(1, 4), floats(4000, 4)
         stop = threading.Event()
 
         def keep_running(x):

@@ -1,7 +1,7 @@
 """Small files that ask for much. Each is refused, or served, in little memory."""
 
-import os
 import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -13,7 +13,13 @@ from command import CONROD, refusal
 from oracle import assert_same, ints, parse
 
 ONE = np.ones(1, np.float32)
-MOST_MEMORY = 500 << 20
+MOST_MEMORY = 500_000_000
+# A child's peak counts its parent's memory, so a small process stands between.
+WEIGHING = """if True:
+    import resource, subprocess, sys
+    status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL, timeout=120)
+    print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+    """
 
 
 def graph(body, inputs="float[1] x", functions="", **weights):
@@ -52,13 +58,11 @@ def run(model, **feed):
 
 def outcome(*arguments):
     """The status and the errors of a call, which must stay small."""
-    with subprocess.Popen(
-        ["timeout", "120", CONROD, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    ) as process:
-        errors = process.stderr.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert usage.ru_maxrss << 10 < MOST_MEMORY
-    return os.waitstatus_to_exitcode(status), errors
+    line = [sys.executable, "-S", "-c", WEIGHING, CONROD, *arguments]
+    result = subprocess.run(line, capture_output=True, text=True, errors="replace")
+    status, kilobytes = map(int, result.stdout.split())
+    assert kilobytes << 10 < MOST_MEMORY
+    return status, result.stderr
 
 
 def deep_file():
@@ -206,7 +210,8 @@ def test_models_just_inside_the_limits_run():
 
 
 def test_nested_loops_are_unrolled_only_so_far():
-    loop = """v{i} = Loop(n, "", k) <body = g{i} (int64 t{i}, bool c{i}, float[1] a{i}) => (d{i}, w{i})
+    loop = """v{i} = Loop(n, "", k)
+              <body = g{i} (int64 t{i}, bool c{i}, float[1] a{i}) => (d{i}, w{i})
               {{ d{i} = Identity(c{i}) {inner} w{i} = Max(a{i}, v{j}) }}>"""
     model = graph(nested(12, loop, "v{i} = Neg(k)"), n=np.int64(32), k=ONE)
     with pytest.raises(conrod.Error, match="time limit"):

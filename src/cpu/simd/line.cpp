@@ -22,6 +22,9 @@ HWY_INLINE float fold_lanes(Vec vector) {
     return product;
   }
   if (!hn::AllFalse(kTag, hn::IsNaN(vector))) return std::numeric_limits<float>::quiet_NaN();
+#if HWY_TARGET == HWY_EMU128  // whose folds start from a finite number, and so lose infinities
+  if (hn::AllTrue(kTag, vector == identity<Kind>())) return hn::GetLane(vector);
+#endif
   return hn::GetLane(Kind == Fold::Min ? hn::MinOfLanes(kTag, vector)
                                        : hn::MaxOfLanes(kTag, vector));
 }
