@@ -75,7 +75,8 @@ class SampleStream::Feed {
   explicit Feed(InputFile argument) : argument_(std::move(argument)) {
     const std::string& path = argument_.path;
     const bool folder = is_folder(path);
-    files_ = folder ? samples_in(path) : std::vector<SampleFile>{{path, last_part(path), kind_of(path)}};
+    files_ =
+        folder ? samples_in(path) : std::vector<SampleFile>{{path, last_part(path), kind_of(path)}};
     has_many_ = folder || files_.front().kind == SampleKind::Video;
   }
 
