@@ -105,7 +105,7 @@ arm: build-packages
 	cmake --build --preset aarch64 -j $(JOBS)
 
 test-arm: all arm $(VENV)/installed
-	cmake --build --preset aarch64 -j $(JOBS) --target conrod_tests
+	cmake --build --preset aarch64 -j $(JOBS) --target conrod_tests fuzz_replay
 	ctest --preset aarch64
 	CONROD_NATIVE="$(abspath $(BUILD))/conrod" $(BIN)/python -m pytest tests/arm
 
