@@ -145,6 +145,8 @@ def build(
     samples: _samples.Samples | None = None,
     tolerance: float | None = None,
     calibration: str | None = None,
+    effort: str = "normal",
+    workspace: int | None = None,
     _ranges: Mapping[str, tuple[float, float]] | None = None,
     _means: Mapping[str, list[float]] | None = None,
 ) -> Engine:
@@ -163,6 +165,8 @@ def build(
             .npz, a dict of arrays that hold many, or an iterable of inputs as `run` takes them.
         tolerance: The relative error to stay within on the samples, by keeping few nodes in fp32.
         calibration: How int8 finds its ranges: "percentile" (the default), "minmax" or "entropy".
+        effort: How long a GPU's kernels are tuned: "low" times none, and "high" the most.
+        workspace: The most bytes of scratch memory for a convolution or a product on a GPU.
     """
     source, is_path = _arguments.model(model)
     return Engine(
@@ -178,6 +182,8 @@ def build(
             _samples.source(samples, dict_is_stack=True),
             _arguments.tolerance(tolerance),
             None if calibration is None else _arguments.text("calibration", calibration),
+            _arguments.text("effort", effort),
+            None if workspace is None else _arguments.integer("workspace", workspace, 62),
             dict(_ranges or {}),
             dict(_means or {}),
         )

@@ -105,13 +105,14 @@ Engine build(const nb::bytes& source, bool is_path, const std::optional<std::str
              const std::vector<engine::Shapes>& shapes, const std::string& device,
              std::optional<int> threads, const std::vector<std::string>& preprocess,
              const Pins& pins, nb::handle samples, std::optional<double> tolerance,
-             const std::optional<std::string>& calibration, const Ranges& ranges,
-             const engine::Means& means) {
+             const std::optional<std::string>& calibration, const std::string& effort,
+             std::optional<int64_t> workspace, const Ranges& ranges, const engine::Means& means) {
   engine::Choices choices = {precision.value_or(tools::default_precision(tolerance.has_value())),
                              shapes};
   for (const auto& [pattern, pinned] : pins) choices.pins.push_back({pattern, pinned});
   for (const auto& [name, range] : ranges) choices.ranges[name] = {range.first, range.second};
   choices.means = means;
+  choices.search = {effort, workspace};
   tools::Guidance guidance = {.tolerance = tolerance};
   if (calibration) guidance.calibration = tools::calibration_named(*calibration);
   const engine::Placement placement = {device, threads};
@@ -196,7 +197,7 @@ void define_engine(nb::module_& module) {
       .def("save", save);
   module.def("build", build, "source"_a, "is_path"_a, "precision"_a.none(), "shapes"_a, "device"_a,
              "threads"_a.none(), "preprocess"_a, "pins"_a, "samples"_a.none(), "tolerance"_a.none(),
-             "calibration"_a.none(), "ranges"_a, "means"_a);
+             "calibration"_a.none(), "effort"_a, "workspace"_a.none(), "ranges"_a, "means"_a);
   module.def("load", load, "path"_a, "device"_a, "threads"_a.none(), "retune"_a,
              "cached_kernels"_a);
 }

@@ -10,11 +10,9 @@
 
 namespace conrod {
 
-std::optional<int64_t> bytes_setting(const char* name) {
-  const std::optional<std::string> given = environment(name);
-  if (!given) return std::nullopt;
+int64_t parse_bytes(std::string_view name, std::string_view given) {
   std::string text;
-  for (const unsigned char letter : *given) {
+  for (const unsigned char letter : given) {
     if (std::isspace(letter) == 0) text += static_cast<char>(std::tolower(letter));
   }
   if (text.ends_with('b')) text.pop_back();
@@ -29,8 +27,13 @@ std::optional<int64_t> bytes_setting(const char* name) {
   CONROD_CHECK(
       error == std::errc() && end == text.data() + text.size() && amount >= 0 && amount < 0x1p62,
       "{} is {}, which is not a number of bytes\n  give one such as 500MB or 2GiB", name,
-      in_quotes(*given));
+      in_quotes(given));
   return static_cast<int64_t>(amount);
+}
+
+std::optional<int64_t> bytes_setting(const char* name) {
+  const std::optional<std::string> given = environment(name);
+  return given ? std::optional(parse_bytes(name, *given)) : std::nullopt;
 }
 
 }  // namespace conrod

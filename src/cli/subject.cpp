@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/report.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "engine/backends.h"
 #include "engine/engine_file.h"
@@ -71,6 +72,10 @@ void Subject::declare(Options& options, const std::string& kinds) {
                 "For int8: percentile (the default), minmax or entropy");
   options.value("--shape", "NAME=4x3x224x224", &shape_arguments_,
                 "A shape to tune for; other shapes still run");
+  options.value("--effort", "E", &effort_,
+                "How long a GPU's kernels are tuned: low, normal (the default) or high");
+  options.value("--workspace", "BYTES", &workspace_,
+                "The most scratch memory for a layer on a GPU, such as 64MB");
   options.value("--threads", "N", &placement_.threads, "CPU threads; by default, every core");
   options.value("--preprocess", "STEPS|FILE", &preprocess_,
                 "Work on pictures to put in front of the model");
@@ -88,6 +93,9 @@ void Subject::finish() {
   engine::parse_device(placement_.device);
   if (precision_) engine::check_precision(*precision_);
   if (placement_.threads) engine::check_threads(*placement_.threads);
+  if (effort_) search_.effort = *effort_;
+  if (workspace_) search_.workspace = parse_bytes("--workspace", *workspace_);
+  engine::check_search(search_);
   if (tolerance_) tools::check_tolerance(*tolerance_);
   if (calibration_) tools::calibration_named(*calibration_);
   for (const std::string& argument : pin_arguments_) {
@@ -125,6 +133,7 @@ engine::Imported Subject::import() const { return engine::import_model(read()); 
 
 engine::Engine Subject::tune(engine::Imported imported, std::vector<engine::Shapes> shapes) const {
   engine::Choices choices = {precision(), std::move(shapes), pins_};
+  choices.search = search_;
   tools::Guidance guidance;
   if (steers_ || choices.precision == "int8" || choices.precision == "best")
     guidance.samples = samples(imported.signature, choices.shapes);
@@ -142,6 +151,8 @@ engine::Engine Subject::load() const {
   };
   refuse(!preprocess_.empty(), "--preprocess");
   refuse(!pins_.empty(), "--pin");
+  refuse(effort_.has_value(), "--effort");
+  refuse(workspace_.has_value(), "--workspace");
   refuse(calibration_.has_value(), "--calibration");
   refuse(steers_ && samples_, "--samples");
   refuse(steers_ && tolerance_, "--tolerance");

@@ -57,6 +57,9 @@ class Subject {
   std::optional<std::string> samples_;
   std::optional<double> tolerance_;
   std::optional<std::string> calibration_;
+  std::optional<std::string> effort_;
+  std::optional<std::string> workspace_;
+  engine::Search search_;
   bool no_retune_ = false;
   bool no_cached_kernels_ = false;
   bool steers_ = true;

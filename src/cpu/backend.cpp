@@ -52,9 +52,7 @@ class CpuBackend : public plan::Backend {
     const auto is_numeric = [](const ir::Type& type) {
       return type.is_tensor() && type.dtype != DType::String;
     };
-    if (node.op.is<op::Conv, op::MatMul>() && node.inputs[0].dtype() != node.inputs[1].dtype()) {
-      return gains_by_bytes(*machine_, node);
-    }
+    if (ir::multiplies_bytes(node)) return gains_by_bytes(*machine_, node);
     return !node.op.is<op::If, op::Loop, op::Host, op::Deferred>() &&
            std::ranges::all_of(node.types, is_numeric) &&
            std::ranges::all_of(node.inputs, is_numeric, &ir::Value::type);

@@ -38,11 +38,14 @@ std::vector<Blocking> blockings_for(const Depths& depths, const Gpu& gpu) {
     blockings = {{true, 8, 2}, {true, 4, 2}, {true, 4, 4}};
     if (depths.value == 64) blockings.push_back({true, 16, 4});
   }
-  if (gpu.architecture >= 80 && depths.are(16, 128))
-    blockings.insert(blockings.end(), {{false, 4, 2}, {false, 2, 2}});
-  std::erase_if(blockings, [&](const Blocking& blocking) {
+  if (depths.are(16, 128)) blockings.insert(blockings.end(), {{false, 4, 2}, {false, 2, 2}});
+  const auto is_too_large = [&](const Blocking& blocking) {
     return blocking.shared_bytes(depths) > gpu.shared_bytes;
-  });
+  };
+  for (Blocking& blocking : blockings) {
+    if (!blocking.hopper && is_too_large(blocking)) blocking.stages = 1;
+  }
+  std::erase_if(blockings, is_too_large);
   return blockings;
 }
 

@@ -31,6 +31,7 @@ TacticFinder finder_for(OpKind kind) {
     case OpKind::Map:
     case OpKind::Iota:
     case OpKind::Sizes: return map_tactics;
+    case OpKind::Check: return check_tactics;
     case OpKind::Pad: return pad_tactics;
     case OpKind::Gather:
     case OpKind::GatherElements:
@@ -81,8 +82,10 @@ class Backend final : public plan::Backend, public Streams {
                  within_reach(options.precision, gpu),
                  {gpu, cache()},
                  std::make_shared<Memory>(gpu),
-                 weights()},
-        wide_toolbox_{gpu, Precision::Fp32, {gpu, cache()}, toolbox_.memory, weights()} {}
+                 weights(),
+                 options.search},
+        wide_toolbox_{gpu,       Precision::Fp32, {gpu, cache()}, toolbox_.memory,
+                      weights(), options.search} {}
 
   Device device() const override { return toolbox_.gpu.device(); }
   std::string description() const override { return toolbox_.gpu.name; }
@@ -90,10 +93,12 @@ class Backend final : public plan::Backend, public Streams {
 
   std::string fingerprint() const override {
     const Gpu& gpu = toolbox_.gpu;
-    return fmt::format("{}; sm_{}; {} multiprocessors; {}; kernel sources {}; {}; {}", gpu.name,
+    const std::optional<int64_t> cap = toolbox_.search.workspace;
+    return fmt::format("{}; sm_{}; {} multiprocessors; {}; kernel sources {}; {}; {}{}", gpu.name,
                        gpu.architecture, gpu.multiprocessors, precision(),
                        kernels_digest().substr(0, 16), with_version("cuDNN", cudnn_version()),
-                       with_version("cuBLASLt", cublas_version()));
+                       with_version("cuBLASLt", cublas_version()),
+                       cap ? fmt::format("; a workspace of {} bytes", *cap) : "");
   }
 
   bool runs(const ir::Node& node) const override {
@@ -105,8 +110,8 @@ class Backend final : public plan::Backend, public Streams {
       return false;
     if (node.op.is_view() || node.op.is<op::Concat, op::Constant>()) return true;
     if (node.op.is<op::Attention>()) return runs_attention(toolbox_, node);
-    if (node.op.is<op::Conv, op::MatMul>() && node.inputs[0].dtype() != node.inputs[1].dtype()) {
-      return false;  // bytes, for which there is no tactic
+    if (const auto* conv = node.op.as<op::Conv>(); conv && ir::multiplies_bytes(node)) {
+      if (conv->groups > 1) return false;  // floats have faster kernels
     }
     if (node.op.is<op::Conv, op::Pool>()) return node.types[0].rank() <= 2 + kVolumeAxes;
     if (const auto* map = node.op.as<op::Map>(); map != nullptr && map->fn == ir::Fn::Bitcast) {
@@ -126,9 +131,8 @@ class Backend final : public plan::Backend, public Streams {
     if (const auto* conv = anchor.op.as<op::Conv>()) {
       if (is_depthwise(*conv, anchor.inputs[1].shape())) return {Layout::ChannelsLast};
       // A thin input is rearranged by its tactic, in the pass that also narrows it.
-      const bool thin = toolbox_.gpu.is_hopper() && conv->groups == 1 &&
-                        !anchor.inputs[0].dim(1).is_multiple_of(8) &&
-                        is_half(toolbox_.stored(anchor.types[0].dtype));
+      const bool thin = conv->groups == 1 && !anchor.inputs[0].dim(1).is_multiple_of(8) &&
+                        toolbox_.gpu.multiplies(toolbox_.stored(anchor.types[0].dtype));
       return thin ? Demand{} : Demand{Layout::ChannelsLast, true};
     }
     return {anchor.op.is<op::Pool>() ? Layout::ChannelsLast : Layout::Any};
@@ -146,6 +150,7 @@ class Backend final : public plan::Backend, public Streams {
                       (overflows_float16(group.inputs[0]) || overflows_float16(group.inputs[1]));
     Tactics found = finder_for(kind)({wide ? wide_toolbox_ : toolbox_, group, typical});
     if (found.back().name == "plain" && found.size() == 1) note_missing_library(kind);
+    if (toolbox_.search.effort == plan::Effort::Low) found.resize(1);
     return found;
   }
 

@@ -1,10 +1,10 @@
 // Which of our kernels and NVIDIA's are offered for a convolution or a matrix product.
 #include "base/report.h"
+#include "base/text.h"
 #include "cuda/chain.h"
 #include "cuda/cublas.h"
 #include "cuda/cudnn.h"
 #include "cuda/generated.h"
-#include "cuda/hopper.h"
 #include "cuda/tactics.h"
 #include "plan/strides.h"
 
@@ -45,15 +45,42 @@ plan::Tactic plain_matmul_tactic(const Request& request) {
   return {"plain", make};
 }
 
+/// Refuses the sizes at which another kernel needs too much scratch memory.
+class Capped final : public plan::Kernel {
+ public:
+  Capped(std::unique_ptr<plan::Kernel> kernel, int64_t most_bytes)
+      : kernel_(std::move(kernel)), most_bytes_(most_bytes) {}
+
+  bool holds(int input) const override { return kernel_->holds(input); }
+  void keep() const override { kernel_->keep(); }
+  std::unique_ptr<plan::Launch> bind(const ir::Binding& binding,
+                                     plan::Queue& queue) const override {
+    std::unique_ptr<plan::Launch> launch = kernel_->bind(binding, queue);
+    CONROD_CHECK(launch->workspace_bytes() <= most_bytes_, "it needs a workspace of {}",
+                 human_bytes(launch->workspace_bytes()));
+    return launch;
+  }
+
+ private:
+  std::unique_ptr<plan::Kernel> kernel_;
+  int64_t most_bytes_;
+};
+
 /// Our kernel first, then the library's, then the plain one.
 Tactics gather_offers(const Request& request, FunctionRef<Tactics(int count)> from_library,
                       const plan::Tactic& plain) {
-  constexpr int kLibraryAlone = 4;
   if (ir::product(request.group.inputs[0].shape) == 0) return {plain};
-  Tactics tactics = hopper_tactics(request);
-  if (!request.is_timed() && !tactics.empty()) return tactics;
-  const int count = request.is_timed() && tactics.empty() ? kLibraryAlone : 1;
+  const std::optional<int64_t> cap = request.toolbox.search.workspace;
+  Tactics tactics = tensor_core_tactics(request);
+  if (!request.is_timed() && !tactics.empty() && !cap) return tactics;
+  // On Hopper a library seldom beats our kernel.
+  const bool is_backup = !tactics.empty() && request.toolbox.gpu.is_hopper();
+  const int count = !request.is_timed() ? 1 : (is_backup ? 1 : 4) * (request.is_thorough() ? 3 : 1);
   for (plan::Tactic& tactic : from_library(count)) tactics.push_back(std::move(tactic));
+  for (plan::Tactic& tactic : tactics) {
+    if (!cap) break;
+    tactic.make = [make = tactic.make, cap] { return std::make_unique<Capped>(make(), *cap); };
+  }
   tactics.push_back(plain);
   if (request.is_timed()) return tactics;
   return {first_that_binds(tactics)};

@@ -106,6 +106,7 @@ struct Gemm {
   std::optional<Tensor> bias;
   bool relu = false;
   bool tf32 = false;
+  int64_t most_workspace = int64_t{32} << 20U;
 };
 
 /// cuBLAS is column-major, so it is given the transposed product: output^T = b^T a^T.
@@ -130,7 +131,7 @@ class CublasLaunch final : public plan::Launch {
     if (gemm.bias) set(api.set_product, product_, kBias, gemm.bias->data());
 
     const auto preference = create(api.create_preference, api.destroy_preference);
-    set(api.set_preference, preference, kMostWorkspace, uint64_t{32} << 20U);
+    set(api.set_preference, preference, kMostWorkspace, static_cast<uint64_t>(gemm.most_workspace));
     set(api.set_preference, preference, kReductions, kInComputeType);
     for (int which = 0; const Operand* operand : {&gemm.b, &gemm.a, &gemm.output, &gemm.output}) {
       set(api.set_preference, preference, kAlignments + which++,
@@ -243,6 +244,8 @@ std::unique_ptr<plan::Kernel> make_cublas(const Request& request, DType dtype, i
   gemm.output = as_matrices(result.operand, batch, shared_b).value();
   gemm.has_residual = fuses && residual;
   gemm.relu = fuses && relu;
+  gemm.most_workspace =
+      std::min(gemm.most_workspace, request.toolbox.search.workspace.value_or(INT64_MAX));
   if (fuses && bias) gemm.bias = chain.held(chain.hold_vector(*bias, dtype));
   chain.add(std::make_unique<CublasKernel>(gemm, rank),
             {chain.inputs[0], chain.inputs[1], result,

@@ -34,6 +34,7 @@ struct Convolution {
   bool has_residual = false;
   bool relu = false;
   bool exact = false;
+  int64_t most_workspace = 0;
 };
 
 void* handle_of(Queue& queue) {
@@ -157,10 +158,10 @@ bool is_acceptable(const Descriptor& config, bool exact) {
 }
 
 /// The acceptable plan that comes after `skipped` others.
-Descriptor make_plan(const Descriptor& graph, void* handle, bool exact, int skipped) {
+Descriptor make_plan(const Descriptor& graph, void* handle, const Convolution& problem,
+                     int skipped) {
   enum { kQuick = 3, kFallback = 2 };
   constexpr int64_t kMostConfigs = 64;
-  constexpr int64_t kMostWorkspace = int64_t{1} << 30;
   for (const int mode : {kQuick, kFallback}) {
     Descriptor heuristics(Kind::Heuristics);
     heuristics.set(Field::HeuristicsGraph, {graph})
@@ -168,11 +169,11 @@ Descriptor make_plan(const Descriptor& graph, void* handle, bool exact, int skip
     if (cudnn::find_api()->finalise.status(heuristics.get()) != 0) continue;
     for (const Descriptor& config :
          heuristics.parts(Field::HeuristicsResults, Kind::EngineConfig, kMostConfigs)) {
-      if (!is_acceptable(config, exact)) continue;
+      if (!is_acceptable(config, problem.exact)) continue;
       Descriptor plan(Kind::Plan);
       plan.set(Field::PlanHandle, Type::Handle, handle).set(Field::PlanConfig, {config});
       if (cudnn::find_api()->finalise.status(plan.get()) == 0 &&
-          plan.number(Field::PlanWorkspace) <= kMostWorkspace && skipped-- == 0) {
+          plan.number(Field::PlanWorkspace) <= problem.most_workspace && skipped-- == 0) {
         return plan;
       }
     }
@@ -212,8 +213,7 @@ class CudnnKernel final : public plan::Kernel {
                                      plan::Queue& queue) const override {
     void* handle = handle_of(Queue::from(queue));
     return std::make_unique<CudnnLaunch>(
-        handle,
-        make_plan(GraphMaker(problem_, binding).make(handle), handle, problem_.exact, rank_));
+        handle, make_plan(GraphMaker(problem_, binding).make(handle), handle, problem_, rank_));
   }
 
  private:
@@ -275,6 +275,7 @@ std::unique_ptr<plan::Kernel> make_cudnn(const Request& request, bool fused, int
   Convolution problem{conv, chain.inputs[0].operand, chain.inputs[1].operand, result.operand,
                       fused};
   problem.exact = dtype == DType::Float32 && request.toolbox.precision == plan::Precision::Fp32;
+  problem.most_workspace = request.toolbox.search.workspace.value_or(int64_t{1} << 30);
   Wires addresses = {chain.inputs[0], chain.inputs[1], result};
   if (fused) {
     const Fusion fusion(group);

@@ -30,6 +30,13 @@ void split_width(plan::Operand& operand, int64_t outputs) {
   operand.strides[4] = operand.strides[4] * outputs;
 }
 
+Tensor repeated(const Tensor& values, int64_t times) {
+  Tensor all(DType::Float32, {times * values.count()});
+  for (int64_t i = 0; i < times; ++i)
+    std::ranges::copy(values.values<float>(), all.data<float>() + i * values.count());
+  return all;
+}
+
 Tensor fold_weights(const Product& product, const Fold& fold, const Shape& shape) {
   const Tensor source = reference::convert(product.weights.dense_constant(), DType::Float32);
   Tensor result = Tensor::zeros(DType::Float32, shape);
@@ -86,7 +93,7 @@ Product folded(const Product& product, const Fold& fold, DType dtype) {
   Product result = product;
   ir::Window& window = result.window;
   ir::Dims shape = product.x.shape;
-  shape[1] = round_up(product.channels() * fold.patch_h * fold.patch_w, 16);
+  shape[1] = round_up(product.channels() * fold.patch_h * fold.patch_w, 32 / size_of(dtype));
   if (fold.outputs > 0) {
     // The fold does the padding along H and W, and whatever striding it can.
     window.size = {window.size[0], ceil_div(window.size[kH], fold.patch_h), 1};
@@ -106,6 +113,9 @@ Product folded(const Product& product, const Fold& fold, DType dtype) {
       split_width(group.inputs[i], fold.outputs);
     split_width(group.outputs[0], fold.outputs);
     result.results[1] = {5, 1};
+    for (std::optional<Tensor>* values : {&result.shifts, &result.scales}) {
+      if (*values) *values = repeated(**values, fold.outputs);
+    }
   }
   return result;
 }

@@ -1,6 +1,7 @@
 #include "cuda/formula.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/function_ref.h"
 #include "reference/evaluate.h"
@@ -63,24 +64,29 @@ std::optional<float> take_scale(plan::Group& group) {
   return scale ? std::optional(value_of(*scale)) : std::nullopt;
 }
 
-std::optional<Tensor> take_bias(plan::Group& group, const ir::Axes& axes) {
-  const auto load = take(group.formula, ir::Fn::Add, [&](const Step& step) {
-    if (step.kind != Step::Kind::Load || !group.inputs[step.input].constant) return false;
-    const plan::Operand& operand = group.inputs[step.input];
-    return std::ranges::all_of(plan::row_major(operand.rank()), [&](int axis) {
-      return std::ranges::count(axes, axis) > 0 ? operand.shape[axis].is_constant()
-                                                : operand.strides[axis] == 0;
-    });
-  });
-  if (!load) return std::nullopt;
-  const plan::Operand& whole = group.inputs[load->input];
-  plan::Operand along{.dtype = whole.dtype, .constant = whole.constant};
+std::optional<Tensor> values_along(const plan::Operand& operand, const ir::Axes& axes) {
+  const auto fits = [&](int axis) {
+    return std::ranges::count(axes, axis) > 0 ? operand.shape[axis].is_constant()
+                                              : operand.strides[axis] == 0;
+  };
+  if (!operand.constant || !std::ranges::all_of(plan::row_major(operand.rank()), fits))
+    return std::nullopt;
+  plan::Operand along{.dtype = operand.dtype, .constant = operand.constant};
   for (const int axis : axes) {
-    along.shape.push_back(whole.shape[axis]);
-    along.strides.push_back(whole.strides[axis]);
+    along.shape.push_back(operand.shape[axis]);
+    along.strides.push_back(operand.strides[axis]);
   }
   const Tensor values = reference::convert(along.dense_constant(), DType::Float32);
   return values.reshaped({values.count()});
+}
+
+std::optional<Tensor> take_bias(plan::Group& group, const ir::Axes& axes) {
+  std::optional<Tensor> bias;
+  take(group.formula, ir::Fn::Add, [&](const Step& step) {
+    if (step.kind == Step::Kind::Load) bias = values_along(group.inputs[step.input], axes);
+    return bias.has_value();
+  });
+  return bias;
 }
 
 std::optional<int> take_residual(plan::Group& group) {
@@ -98,6 +104,23 @@ bool take_relu(plan::Group& group) {
   return take(group.formula, ir::Fn::Max,
               [](const Step& step) { return is_immediate(step) && value_of(step) == 0; })
       .has_value();
+}
+
+std::optional<Rounding> rounding_to_bytes(const plan::Formula& formula) {
+  const auto applies = [](const Step& step, ir::Fn fn, DType dtype = DType::Float32) {
+    return step.kind == Step::Kind::Apply && step.fn == fn && step.dtype == dtype;
+  };
+  const auto argument = [&](const Step& step, int i) { return &formula.steps[step.arguments[i]]; };
+  if (!applies(formula.steps.back(), ir::Fn::Cast, DType::UInt8)) return std::nullopt;
+  const Step* whole = argument(formula.steps.back(), 0);
+  float zero = 0;
+  if (applies(*whole, ir::Fn::Add) && is_immediate(*argument(*whole, 1))) {
+    zero = value_of(*argument(*whole, 1));
+    whole = argument(*whole, 0);
+  }
+  if (!applies(*whole, ir::Fn::Round) || std::abs(zero) > 1024 || zero != std::floor(zero))
+    return std::nullopt;
+  return Rounding{whole->arguments[0], static_cast<int>(zero)};
 }
 
 plan::Group without_anchor(plan::Group group, const plan::Operand& result) {

@@ -41,7 +41,7 @@ Compiled::Compiled(Toolbox& toolbox, Source source, const Grid& grid)
     : cache_(&toolbox.compiler.cache()),
       grid_(grid),
       sizes_(source.arguments()),
-      may_fault_(source.may_fault()) {
+      fault_(source.fault()) {
   source.constant("THREADS", grid.threads).constant("SHARED_BYTES", grid.shared_bytes);
   source.expect_threads(grid.blocks * grid.threads);
   function_ = toolbox.compiler.get(source.file(), source.header(), grid.shared_bytes);
@@ -70,7 +70,7 @@ void Compiled::point(Command& command, const plan::Arguments& arguments, Queue& 
   if (arguments.inputs.empty()) add(nullptr);
   std::ranges::for_each(arguments.outputs, add);
   add(queue.fault());
-  words.push_back(may_fault_ ? queue.fault_site() : 0);
+  words.push_back(fault_.empty() ? 0 : queue.fault_site(fault_));
   command.words.insert(command.words.begin(), words.begin(), words.end());
 }
 

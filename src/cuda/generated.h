@@ -36,7 +36,7 @@ class Compiled {
   std::shared_ptr<const Function> function_;
   Grid grid_;
   ir::Dims sizes_;
-  bool may_fault_;
+  std::string fault_;
 };
 
 /// A kernel that is one launch of `source`.

@@ -39,15 +39,21 @@ void start_driver(Gpu& gpu) {
 void lower_architecture(Gpu& gpu) {
   const std::optional<std::string> asked = environment("CONROD_CUDA_ARCH");
   if (!asked) return;
-  const std::map<std::string, int> shared_kilobytes = {
-      {"75", 64}, {"80", 163}, {"86", 99}, {"89", 99}};
-  const auto found = shared_kilobytes.find(*asked);
-  CONROD_CHECK(found != shared_kilobytes.end(),
-               "CONROD_CUDA_ARCH is {}\n  set it to 75, 80, 86 or 89", in_quotes(*asked));
+  struct Card {
+    int shared_kibibytes;
+    int64_t gigabytes;
+  };
+  // An RTX 2080, an A100, an RTX 3060 and an RTX 4090.
+  const std::map<std::string, Card> cards = {
+      {"75", {64, 8}}, {"80", {163, 40}}, {"86", {99, 12}}, {"89", {99, 24}}};
+  const auto found = cards.find(*asked);
+  CONROD_CHECK(found != cards.end(), "CONROD_CUDA_ARCH is {}\n  set it to 75, 80, 86 or 89",
+               in_quotes(*asked));
   gpu.lowered = std::stoi(*asked) < gpu.architecture;
   if (!gpu.lowered) return;
   gpu.architecture = std::stoi(*asked);
-  gpu.shared_bytes = std::min(gpu.shared_bytes, found->second * 1024);
+  gpu.shared_bytes = std::min(gpu.shared_bytes, found->second.shared_kibibytes * 1024);
+  gpu.memory_bytes = found->second.gigabytes * 1'000'000'000;
 }
 
 /// Null unless this thread has a context on that card.

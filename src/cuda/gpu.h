@@ -17,6 +17,11 @@ struct Gpu {
   Device device() const { return {Device::Kind::Cuda, index}; }
   bool is_hopper() const { return architecture == 90; }
 
+  /// Whether its tensor cores take floats of this type as they are.
+  bool multiplies(DType dtype) const {
+    return dtype == DType::Float16 || (dtype == DType::BFloat16 && architecture >= 80);
+  }
+
   int index = 0;
   std::string name;
   Context context = nullptr;
@@ -27,6 +32,8 @@ struct Gpu {
   int multiprocessors = 0;
   /// The most that one block may have.
   int shared_bytes = 0;
+  /// What all engines together may hold, if $CONROD_CUDA_ARCH stands for a smaller card.
+  int64_t memory_bytes = INT64_MAX;
 };
 
 /// Makes a card's context current on this thread while it exists.

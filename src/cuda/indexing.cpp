@@ -129,6 +129,17 @@ Tactics scatter_tactics(const Request& request) {
   return {{"scatter", make}};
 }
 
+Tactics check_tactics(const Request& request) {
+  const auto make = [request] {
+    const plan::Group& group = request.group;
+    Source source("check.cu", group, {{}}, 1);
+    source.input("Holds", 0, group.inputs[0], {{}}, 1).input("A", 1, group.inputs[1], {{}}, 1);
+    source.input("B", 2, group.inputs[2], {{}}, 1).reports(group.anchored<op::Check>()->message);
+    return generate(request.toolbox, source, {1, 1});
+  };
+  return {{"check", make}};
+}
+
 Tactics roi_align_tactics(const Request& request) {
   const auto make = [request] {
     const plan::Group& group = request.group;

@@ -10,6 +10,8 @@
 namespace conrod::cuda {
 namespace {
 
+std::atomic<int64_t> held_by_all = 0;
+
 /// CUDA spells the legacy default stream both 0 and 1.
 Stream normalised(Stream stream) {
   return reinterpret_cast<uintptr_t>(stream) == 1 ? nullptr : stream;
@@ -27,7 +29,10 @@ int64_t size_class(int64_t bytes) {
 std::shared_ptr<void> Memory::allocate(int64_t bytes) {
   const Current current(gpu_);
   void* address = nullptr;
-  const int status = driver().allocate.status(&address, std::max<int64_t>(bytes, 1));
+  const int64_t allowed = gpu_.memory_bytes - held_by_all;
+  const int status = bytes > allowed
+                         ? Driver::kOutOfMemory
+                         : driver().allocate.status(&address, std::max<int64_t>(bytes, 1));
   if (status == Driver::kOutOfMemory) {
     size_t available = 0;
     size_t total = 0;
@@ -35,15 +40,17 @@ std::shared_ptr<void> Memory::allocate(int64_t bytes) {
     throw Unavailable(
         fmt::format("out of GPU memory: {} more were needed, and {} of {} are free\n"
                     "  use smaller inputs, or the precision fp16",
-                    human_bytes(bytes), human_bytes(static_cast<int64_t>(available)),
-                    human_bytes(static_cast<int64_t>(total))));
+                    human_bytes(bytes), human_bytes(std::min<int64_t>(available, allowed)),
+                    human_bytes(std::min<int64_t>(total, gpu_.memory_bytes))));
   }
   CONROD_CHECK(status == 0, "cannot allocate GPU memory: {}", Driver::explain(status));
+  held_by_all += bytes;
   peak_ = std::max(peak_.load(), held_ += bytes);
   return {address, [self = shared_from_this(), bytes](void* owned) {
             const Current inner(self->gpu_);
             driver().free.status(owned);
             self->held_ -= bytes;
+            held_by_all -= bytes;
           }};
 }
 

@@ -1,9 +1,11 @@
-// Convolutions and matrix products as Hopper's kernel sees them.
+// Convolutions and matrix products as our tensor-core kernels see them.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "cuda/chain.h"
+#include "cuda/generated.h"
 #include "cuda/tactics.h"
 
 namespace conrod::cuda {
@@ -19,8 +21,16 @@ struct Product {
   /// For its formula, which addresses the product's rows and columns by `results`.
   plan::Group group;
   Indexing results;
+  /// For each column, what the kernel does to a sum before the formula: see `take_columns`.
+  std::optional<Tensor> shifts;
+  std::optional<Tensor> scales;
+
+  /// Takes the formula's first steps, if they only scale and shift whole columns.
+  void take_columns(DType element);
 
   int64_t channels() const { return x.shape[1].value(); }
+  /// The 16-bit words that a pixel's channels take.
+  int64_t words() const { return channels() * size_of(x.dtype) / 2; }
   int64_t columns() const { return weights.shape[0].value(); }
   /// Whether a row is simply a pixel.
   bool is_pointwise() const;
@@ -32,50 +42,39 @@ struct Product {
   /// Whether the copy engine can fetch its windows.
   bool is_addressable() const;
   bool allows_halo() const;
+  /// What the formula loads for each result, and that with what it stores.
+  int64_t fetched_bytes() const;
+  int64_t ending_bytes() const { return fetched_bytes() + size_of(group.output().dtype); }
 };
 
-/// The parameters of hopper_product.cu that are free to choose.
-struct Tiling {
-  int groups;
-  int slabs;
-  int tile_n;
-  int block_k;
-  int split = 1;
-  bool halo = false;
-  /// The blocks that fit one multiprocessor.
-  int occupancy = 1;
-  bool one_tile = false;
-  bool resident = false;
-  int a_stages = 0;
-  int b_stages = 0;
+/// One way to cut a product into tiles, for one of our kernels.
+class Tiling {
+ public:
+  /// Completes a launch, given the address of the activations.
+  using Aim = std::function<void(Command& command, void* x)>;
 
-  int tile_m() const { return 64 * groups * slabs; }
-  int registers() const { return 512 / (groups + 1) / occupancy / 8 * 8; }
-  /// What a warpgroup can have once the helper warps gave up theirs.
-  int most_registers() const {
-    return std::min(232, (registers() * (groups + 1) - 40) / groups / 8 * 8);
-  }
-  int64_t a_rows(const Product& product) const;
-  int64_t shared_bytes(const Product& product) const;
-  int64_t tiles(const Product& product, int64_t rows) const;
-  bool operator==(const Tiling&) const = default;
+  virtual ~Tiling() = default;
+  virtual std::string name() const = 0;
+  /// The 16-bit words of a pixel that one step along the depth takes.
+  virtual int block_k() const = 0;
+  /// A rough count of the cycles that `product` takes under `binding`.
+  virtual double cycles(const Product& product, const ir::Binding& binding) const = 0;
+  virtual Compiled compile(Toolbox& toolbox, const Product& product) const = 0;
+  virtual Aim aim(const Product& product, const ir::Binding& binding) const = 0;
 };
-std::string to_string(const Tiling& tiling);
+using Tilings = std::vector<std::shared_ptr<const Tiling>>;
 
-/// The bytes that the formula loads for each result, once the bias is taken out.
-int64_t fetched_bytes(const Product& product);
+// Each gives up to `count` unlike tilings, the likely best first.
+Tilings hopper_tilings(const Product& product, const ir::Binding& binding, const Gpu& gpu,
+                       size_t count);
+Tilings warp_tilings(const Product& product, const ir::Binding& binding, const Gpu& gpu,
+                     size_t count);
 
-/// A rough count of the cycles that `product` takes under `binding`.
-double estimate(const Product& product, const Tiling& tiling, const ir::Binding& binding,
-                const Gpu& gpu);
-
-/// Up to `count` unlike tilings, the likely best first.
-std::vector<Tiling> promising_tilings(const Product& product, const ir::Binding& binding,
-                                      const Gpu& gpu, size_t count);
+/// Defines the part of product.cuh that is alike for both kernels.
+Source product_source(std::string file, const Product& product, int block_k, bool halo, int width);
 
 /// Appends the stage that runs `product` on the chain's inputs. Of several tilings, each binding
 /// takes the one with the best estimate.
-void add_product(Chain& chain, Toolbox& toolbox, Product product,
-                 const std::vector<Tiling>& tilings);
+void add_product(Chain& chain, Toolbox& toolbox, Product product, const Tilings& tilings);
 
 }  // namespace conrod::cuda

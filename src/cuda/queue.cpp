@@ -7,6 +7,7 @@
 #include "cuda/generated.h"
 #include "cuda/nvtx.h"
 #include "cuda/recording.h"
+#include "ir/infer.h"
 
 namespace conrod::cuda {
 namespace {
@@ -130,18 +131,15 @@ void Queue::raise_fault(bool of_this_run) {
   if (fault->site == 0) return;
   const Fault seen{fault->site, fault->index, fault->size};
   fault->site = 0;
-  ir::fail_at(
-      sites_.at(seen.site - 1),
-      fmt::format("index {} is out of range for an axis of size {}{}", seen.index, seen.size,
-                  of_this_run
-                      ? ""
-                      : "\n  that was in an earlier run on a stream, whose results are wrong"));
+  const auto& [origins, message] = sites_.at(seen.site - 1);
+  const char* when = "\n  that was in an earlier run on a stream, whose results are wrong";
+  ir::fail_at(origins, ir::with_sizes(message, seen.index, seen.size) + (of_this_run ? "" : when));
 }
 
-uint64_t Queue::fault_site() {
-  const ir::Origins origins = issuing_ != nullptr ? *issuing_ : ir::Origins();
-  const auto number = std::ranges::find(sites_, origins) - sites_.begin();
-  if (number == std::ssize(sites_)) sites_.push_back(origins);
+uint64_t Queue::fault_site(const std::string& message) {
+  const std::pair site(issuing_ != nullptr ? *issuing_ : ir::Origins(), message);
+  const auto number = std::ranges::find(sites_, site) - sites_.begin();
+  if (number == std::ssize(sites_)) sites_.push_back(site);
   return number + 1;
 }
 

@@ -66,9 +66,9 @@ class Queue final : public plan::Queue, private Sink {
   void dedicate();
   bool is_dedicated() const { return dedicated_; }
 
-  /// Where a kernel reports a bad index, and the number by which it says that it was the one.
+  /// Where a kernel reports a fault, and the number by which it says that it was the one.
   void* fault() const { return fault_.get(); }
-  uint64_t fault_site();
+  uint64_t fault_site(const std::string& message);
 
   /// A library's handle for this queue, made on first use.
   void* handle(const char* library, FunctionRef<std::shared_ptr<void>()> make);
@@ -104,7 +104,7 @@ class Queue final : public plan::Queue, private Sink {
 
   Owned<void*> fault_;
   const ir::Origins* issuing_ = nullptr;
-  std::vector<ir::Origins> sites_;
+  std::vector<std::pair<ir::Origins, std::string>> sites_;
 
   std::map<std::string, std::shared_ptr<void>> handles_;
   std::map<std::string, std::unique_ptr<plan::Kernel>> helpers_;

@@ -1,10 +1,9 @@
 // Operations that work along axes.
 #include <algorithm>
-#include <bit>
 
 #include "base/arithmetic.h"
 #include "cuda/chain.h"
-#include "cuda/generated.h"
+#include "cuda/rows.h"
 #include "cuda/tactics.h"
 
 namespace conrod::cuda {
@@ -15,33 +14,12 @@ using plan::Operand;
 
 constexpr int kThreads = 256;
 
-/// The axes of `x` that are not in `along`, and then those that are, each in memory's order.
-Indexing rows_along(const Operand& x, const ir::Axes& along) {
-  Indexing indexing(2);
-  for (const int axis : memory_order(x)) indexing[std::ranges::count(along, axis)].push_back(axis);
-  return indexing;
-}
-
-int64_t power_of_two_within(int64_t count, int64_t most) {
-  return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(count, 1, most)));
-}
-
 /// The threads to put on a row of `vectors`: a warp, or a block if the rows are long or few.
 int lanes_for(const Request& request, int64_t rows, int64_t vectors) {
   const bool few = rows < int64_t{8} * request.toolbox.gpu.multiprocessors;
   const int64_t most = few ? 1024 : vectors > 256 ? 256 : 32;
   return static_cast<int>(
       power_of_two_within(few && vectors <= 256 ? vectors : ceil_div(vectors, 4), most));
-}
-
-Grid row_grid(Source& source, const ir::Dim& rows, int lanes) {
-  source.constant("LANES", lanes);
-  return Grid::covering(rows * lanes, lanes > 32 ? lanes : 128);
-}
-
-void define_rows(Source& source, const Operand& x, const Indexing& indexing, int width) {
-  source.input("X", 0, x, indexing, width);
-  source.size("ROWS", extent(x.shape, indexing[0])).size("COLUMNS", extent(x.shape, indexing[1]));
 }
 
 /// One launch of a reduction. With several `layers`, the output has them as a further first axis.
@@ -202,54 +180,13 @@ Tactics accumulate_tactics(const Request& request) {
     define_rows(source, x, indexing, 1);
     source.flag("PRODUCT", accumulate.product).flag("REVERSE", accumulate.reverse);
     source.flag("EXCLUSIVE", accumulate.exclusive);
+    const ir::Dim& length = x.shape[accumulate.axis];
     const int64_t lanes =
-        power_of_two_within(x.shape[accumulate.axis].bounds().high / 32, kThreads);
+        power_of_two_within(length.bounds().high / 8, length.is_constant() ? 1024 : kThreads);
     const Grid grid = row_grid(source, extent(x.shape, indexing[0]), static_cast<int>(lanes));
     return generate(request.toolbox, source, grid);
   };
   return {{"accumulate", make}};
-}
-
-Tactics top_k_tactics(const Request& request) {
-  const auto make = [request] {
-    const plan::Group& group = request.group;
-    const auto& top = *group.anchored<op::TopK>();
-    const Operand& x = group.inputs[0];
-    const Indexing indexing = rows_along(x, {top.axis});
-    Source source("top_k.cu", group, indexing, 1);
-    define_rows(source, x, indexing, 1);
-    source.output("Positions", 1, group.outputs[1], indexing, 1);
-    source.size("K", top.k).flag("LARGEST", top.largest);
-    const ir::Dim blocks =
-        extent(x.shape, indexing[0]) * ir::divide_up(x.shape[top.axis], kThreads);
-    return generate(request.toolbox, source, {blocks, kThreads});
-  };
-  return {{"top_k", make}};
-}
-
-Tactics suppress_tactics(const Request& request) {
-  const auto make = [request] {
-    plan::Group group = request.group;
-    const auto& suppress = *group.anchored<op::Suppress>();
-    const ir::Dims shape = group.inputs[1].shape;
-    Chain chain(request.toolbox, group);
-    const Wire open = chain.scratch(DType::Float32, shape, plan::row_major(3));
-    group.outputs.push_back(open.operand);
-    const Indexing indexing = {{0}, {1}, {2}};
-    Source source("suppress.cu", group, indexing, 1);
-    source.input("Boxes", 0, group.inputs[0], indexing, 4)
-        .input("Scores", 1, group.inputs[1], indexing, 1);
-    source.input("MostOverlap", 2, group.inputs[2], {{}}, 1)
-        .input("LeastScore", 3, group.inputs[3], {{}}, 1);
-    source.output("Open", 1, open.operand, indexing, 1).flag("CENTRED", suppress.centre_boxes);
-    source.size("CLASSES", shape[1]).size("BOXES", shape[2]).size("LIMIT", suppress.limit);
-    const int64_t lanes =
-        std::max<int64_t>(64, power_of_two_within(request.likely(shape[2]) / 4, 1024));
-    const Grid grid = row_grid(source, shape[0] * shape[1], static_cast<int>(lanes));
-    chain.add(generate(request.toolbox, source, grid), chain.inputs, {chain.output, open});
-    return std::move(chain).seal();
-  };
-  return {{"suppress", make}};
 }
 
 }  // namespace conrod::cuda

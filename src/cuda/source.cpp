@@ -223,17 +223,21 @@ void Source::define_epilogue(const plan::Group& group, const Indexing& indexing,
     }
     steps += fmt::format("    const {} s{} = {};\n", value_type(step.dtype), number, value);
   }
+  std::string result = fmt::format("s{}", group.formula.steps.size() - 1);
+  const auto rounding =
+      group.output().dtype == DType::UInt8 ? rounding_to_bytes(group.formula) : std::nullopt;
+  if (rounding) result = fmt::format("{{round_and_add(s{}, {})}}", rounding->step, rounding->zero);
   body_ += fmt::format(
       "struct Epilogue {{\n"
+      "  using Result = {};\n"
       "  struct Loaded {{{} }};\n"
       "  static INLINE Loaded load(const Args& args, const Row& row, Index column) {{ return "
       "{{{}}}; }}\n"
-      "  template <class T> static INLINE Output::Value apply(T anchor, const Loaded& loaded, int "
-      "i) {{\n"
-      "{}    return s{};\n"
+      "  template <class T> static INLINE Result apply(T anchor, const Loaded& loaded, int i) {{\n"
+      "{}    return {};\n"
       "  }}\n"
       "}};\n",
-      members, loads, steps, group.formula.steps.size() - 1);
+      rounding ? "Level" : "Output::Value", members, loads, steps, result);
 }
 
 /// The terms, each with its plus sign, that `index` adds to an offset.

@@ -41,11 +41,13 @@ class Source {
   Source& output(const std::string& name, int slot, const plan::Operand& operand,
                  const Indexing& indexing, int width);
 
-  /// The kernel calls `resolve`, which may report a bad index.
-  Source& checks_indices() {
-    checks_indices_ = true;
+  /// The kernel may report a fault, whose two numbers take the place of each "{}".
+  Source& reports(std::string message) {
+    fault_ = std::move(message);
     return *this;
   }
+  /// The kernel calls `resolve`.
+  Source& checks_indices() { return reports("index {} is out of range for an axis of size {}"); }
 
   /// Widens the indices if they could not address all of `operand`.
   Source& spans(const plan::Operand& operand);
@@ -56,7 +58,8 @@ class Source {
   std::string header() const;
   /// The sizes that are arguments, in order.
   const ir::Dims& arguments() const { return arguments_; }
-  bool may_fault() const { return checks_indices_; }
+  /// Empty if it reports none.
+  const std::string& fault() const { return fault_; }
 
  private:
   void define_operand(const std::string& name, const std::string& data,
@@ -72,7 +75,7 @@ class Source {
   std::string body_;
   ir::Dims arguments_;
   bool wide_ = false;
-  bool checks_indices_ = false;
+  std::string fault_;
 };
 
 }  // namespace conrod::cuda

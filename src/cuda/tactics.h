@@ -19,7 +19,10 @@ struct Request {
   const plan::Group& group;
   const ir::Binding& typical;
 
-  bool is_timed() const { return plan::is_timeable(group); }
+  bool is_timed() const {
+    return toolbox.search.effort != plan::Effort::Low && plan::is_timeable(group);
+  }
+  bool is_thorough() const { return toolbox.search.effort == plan::Effort::High; }
   int64_t likely(const ir::Dim& dim) const { return dim.evaluate(typical); }
 };
 
@@ -38,12 +41,15 @@ Tactics pad_tactics(const Request& request);
 Tactics gather_tactics(const Request& request);
 Tactics scatter_tactics(const Request& request);
 Tactics roi_align_tactics(const Request& request);
+Tactics check_tactics(const Request& request);
 
 // reductions.cpp
 Tactics reduce_tactics(const Request& request);
 Tactics normalise_tactics(const Request& request);
 Tactics arg_reduce_tactics(const Request& request);
 Tactics accumulate_tactics(const Request& request);
+
+// sorting.cpp
 Tactics top_k_tactics(const Request& request);
 Tactics suppress_tactics(const Request& request);
 
@@ -52,6 +58,12 @@ bool is_depthwise(const ir::op::Conv& conv, const ir::Dims& weights);
 /// For pooling and depthwise convolution.
 Tactics window_tactics(const Request& request);
 plan::Tactic plain_conv_tactic(const Request& request);
+
+// product_tactics.cpp
+
+/// For a Conv or a MatMul on our own kernels: none if they do not apply, and just one, which serves
+/// any sizes, if the group is not timed.
+Tactics tensor_core_tactics(const Request& request);
 
 // contractions.cpp
 Tactics conv_tactics(const Request& request);

@@ -15,6 +15,7 @@ struct Toolbox {
   Compiler compiler;
   std::shared_ptr<Memory> memory;
   plan::WeightStore& weights;
+  plan::Search search;
 
   /// The type in which tensor cores and libraries take an operand of `dtype`.
   DType stored(DType dtype) const {

@@ -21,8 +21,17 @@ Device choose_device(const std::string& name) {
 }
 
 plan::Precision choose_precision(const std::string& name, Device device) {
-  if (name == "best" && !device.is_cpu()) return plan::Precision::Fp16;
+  // On a GPU, what int8 leaves in floating point would take most of the time in fp32.
+  if ((name == "best" || name == "int8") && !device.is_cpu()) return plan::Precision::Fp16;
   return plan::precision_named(name).value_or(plan::Precision::Fp32);
+}
+
+plan::Effort effort_named(const std::string& name) {
+  if (name == "low") return plan::Effort::Low;
+  if (name == "high") return plan::Effort::High;
+  CONROD_CHECK(name == "normal", "there is no effort {}\n  choose low, normal or high",
+               in_quotes(name));
+  return plan::Effort::Normal;
 }
 
 }  // namespace
@@ -38,6 +47,13 @@ void check_threads(int64_t threads) {
   CONROD_CHECK(threads >= 1 && threads <= kMostThreads,
                "cannot run on {} threads\n  choose from 1 to {}, or leave it out to use every core",
                threads, kMostThreads);
+}
+
+void check_search(const Search& search) {
+  effort_named(search.effort);
+  CONROD_CHECK(search.workspace.value_or(0) >= 0,
+               "a workspace cannot have {} bytes\n  give 0 or more, or leave it out for no cap",
+               search.workspace.value_or(0));
 }
 
 void check_timeout(double seconds) {
@@ -62,13 +78,15 @@ std::optional<Device> parse_device(const std::string& name) {
 
 std::shared_ptr<plan::Backend> make_backend(const std::string& precision,
                                             const Placement& placement,
-                                            std::shared_ptr<Cache> cache) {
+                                            std::shared_ptr<Cache> cache, const Search& search) {
   check_precision(precision);
+  check_search(search);
   if (placement.threads) check_threads(*placement.threads);
   const Device device = placement.stand_in ? Device() : choose_device(placement.device);
   const plan::BackendOptions options = {.precision = choose_precision(precision, device),
                                         .threads = placement.threads,
-                                        .cache = std::move(cache)};
+                                        .cache = std::move(cache),
+                                        .search = {effort_named(search.effort), search.workspace}};
   if (placement.stand_in) return placement.stand_in(options);
   return device.is_cpu() ? cpu::make_backend(options) : cuda::make_backend(device.index, options);
 }

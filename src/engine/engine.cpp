@@ -71,7 +71,7 @@ plan::Pins make_pins(const onnx::Model& model, const Choices& choices, const pla
   if (nodes.empty() || backend.precision() == plan::Precision::Fp32) return {};
   placement.device = to_string(backend.device());
   return {[nodes](const ir::Source& source) { return nodes.contains(label_of(source)); },
-          make_backend("fp32", placement, cache)};
+          make_backend("fp32", placement, cache, choices.search)};
 }
 
 ir::Graph live_graph(lower::Analysis analysis) {
@@ -107,7 +107,7 @@ Engine::Engine(Imported imported, Choices choices, const Placement& placement,
   CONROD_CHECK(choices_.settled() != "int8" || is_calibrated() || is_quantised(*imported.model),
                "int8 needs value ranges, and the model has no QuantizeLinear or DequantizeLinear "
                "nodes to give them\n  give samples to calibrate on, or choose fp16");
-  const auto backend = make_backend(choices_.settled(), placement, cache);
+  const auto backend = make_backend(choices_.settled(), placement, cache, choices_.search);
   note_if_wider(choices_.settled(), *backend);
   const plan::Pins pins = make_pins(*imported.model, choices_, *backend, placement, cache);
   prepare_ = [backend, pins](ir::Graph& fresh) {

@@ -78,6 +78,9 @@ std::string manifest_of(const EngineFile& file) {
   manifest["model"] = model_name(file.model);
   manifest["precision"] = file.choices.precision;
   manifest["shapes"] = file.choices.shapes;
+  const Search& search = file.choices.search;
+  if (search.effort != Search().effort) manifest["effort"] = search.effort;
+  if (search.workspace) manifest["workspace"] = *search.workspace;
   write_accuracy(file.choices, manifest);
   if (!file.choices.labels.empty()) manifest["labels"] = file.choices.labels;
   manifest["tuned_by"] = file.tuned_by;
@@ -106,6 +109,9 @@ std::string read_manifest(const std::string& path, std::string_view text, Engine
     file.tuned_with = manifest.value("tuned_with", file.tuned_on);
     manifest.at("precision").get_to(file.choices.precision);
     manifest.at("shapes").get_to(file.choices.shapes);
+    Search& search = file.choices.search;
+    search.effort = manifest.value("effort", search.effort);
+    if (manifest.contains("workspace")) search.workspace = manifest.at("workspace").get<int64_t>();
     read_accuracy(manifest, file.choices);
     manifest.value("labels", Json::object()).get_to(file.choices.labels);
     return manifest.at("model").get<std::string>();

@@ -64,7 +64,8 @@ Engine Engine::load(const Bytes& content, const std::string& path, const Placeme
   }
   if (!loading.retune) {
     if (auto engine = as_tuned(file, path, placement)) return std::move(*engine);
-    const auto backend = make_backend(file.choices.settled(), placement, std::make_shared<Cache>());
+    const auto backend = make_backend(file.choices.settled(), placement, std::make_shared<Cache>(),
+                                      file.choices.search);
     fail(
         "{} would have to be tuned again, which was ruled out\n  {}\n"
         "  on a machine like this one, load it with tuning allowed and save it again",

@@ -46,6 +46,14 @@ struct Measured {
   double error = 0;
 };
 
+/// What bounds a GPU's search for fast kernels.
+struct Search {
+  /// "low", "normal" or "high".
+  std::string effort = "normal";
+  /// The most scratch memory that a convolution or a product may use, in bytes.
+  std::optional<int64_t> workspace;
+};
+
 /// What a build was asked for. An engine file keeps it, and it holds wherever the engine loads.
 struct Choices {
   /// "fp32", "tf32", "fp16", "bf16", "int8" or "best".
@@ -61,6 +69,7 @@ struct Choices {
   std::optional<Measured> measured;
   /// Text that a face keeps with the engine, and that steers nothing.
   std::map<std::string, std::string> labels;
+  Search search;
 
   /// The precision to plan for. Only what was measured is known to meet a tolerance.
   const std::string& settled() const { return measured ? measured->precision : precision; }

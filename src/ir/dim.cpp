@@ -437,6 +437,26 @@ bool Dim::is_intricate() const {
          std::ranges::any_of(Algebra::terms(*this), cancels);
 }
 
+std::optional<Dim::Operation> Dim::operation() const {
+  using Kind = Operation::Kind;
+  if (is_constant()) return std::nullopt;
+  Algebra::Terms terms = Algebra::all_terms(*this);
+  Term last = std::move(terms.back());
+  terms.pop_back();
+  if (!terms.empty()) return {{Kind::Sum, Algebra::sum(std::move(terms)), Algebra::sum({last})}};
+  const Algebra::Factor factor = std::move(last.factors.back());
+  last.factors.pop_back();
+  if (last.coefficient != 1 || !last.factors.empty())
+    return {{Kind::Product, Algebra::sum({{1, {factor}}}), Algebra::sum({last})}};
+  switch (factor->kind) {
+    case Atom::Kind::Symbol: return std::nullopt;
+    case Atom::Kind::Quotient: return {{Kind::Quotient, factor->a, factor->b}};
+    case Atom::Kind::Min: return {{Kind::Min, factor->a, factor->b}};
+    case Atom::Kind::Max: return {{Kind::Max, factor->a, factor->b}};
+    default: return {{Kind::Broadcast, factor->a, factor->b}};
+  }
+}
+
 int64_t Dim::evaluate(const Binding& binding) const {
   const auto of_symbol = [&](const Atom& symbol) {
     const auto found = binding.find(symbol.name);

@@ -62,6 +62,10 @@ class Dim {
   /// `Intricate`.
   bool is_intricate() const;
 
+  struct Operation;
+  /// Its outermost operation. A constant and a bare symbol have none.
+  std::optional<Operation> operation() const;
+
   /// Fails if a symbol is unbound.
   int64_t evaluate(const Binding& binding) const;
   Dim substitute(const Substitution& substitution) const;
@@ -85,6 +89,13 @@ class Dim {
 
   int64_t constant_;
   std::shared_ptr<const std::vector<Term>> terms_;
+};
+
+struct Dim::Operation {
+  enum class Kind : uint8_t { Sum, Product, Quotient, Min, Max, Broadcast };
+  Kind kind;
+  Dim a;
+  Dim b;
 };
 
 Dim min(const Dim& a, const Dim& b);

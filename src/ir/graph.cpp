@@ -115,7 +115,7 @@ void Graph::remove_dead_nodes() {
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
     const bool binds = std::ranges::any_of(
         node->defines, [&](const std::string& name) { return live_symbols.contains(name); });
-    if (binds || node->op.is<op::Input, op::Require>()) live.insert(&*node);
+    if (binds || node->op.is<op::Input, op::Require, op::Check>()) live.insert(&*node);
     if (!live.contains(&*node)) continue;
     for (const Value& input : node->inputs) live.insert(input.node);
     live_symbols.merge(node->needed_symbols());

@@ -80,6 +80,11 @@ inline const Tensor* Value::constant() const {
   return op != nullptr ? &op->value : nullptr;
 }
 
+/// Whether it is a convolution or a product of UInt8 by Int8, whose sums are Int32.
+inline bool multiplies_bytes(const Node& node) {
+  return node.op.is<op::Conv, op::MatMul>() && node.inputs[0].dtype() != node.inputs[1].dtype();
+}
+
 /// What the graphs of one model have used up between them, and what they may.
 struct Ledger {
   int64_t symbols = 0;

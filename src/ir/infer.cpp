@@ -32,6 +32,11 @@ class Rules {
   Types operator()(const op::Iota& op) { return {{DType::Int64, sized({op.length})}}; }
   Types operator()(const op::Require&) { return {}; }
 
+  Types operator()(const op::Check&) {
+    takes(3);
+    return {{DType::Bool, {}}};
+  }
+
   Types operator()(const op::ReadSizes& op) {
     takes(1);
     integers(0);
@@ -466,12 +471,15 @@ bool proved(const op::Require& r) {
 bool settle(const op::Require& requirement) {
   if (proved(requirement)) return true;
   if (!requirement.a.is_constant() || !requirement.b.is_constant()) return false;
-  std::string message = requirement.message;
-  for (const Dim* dim : {&requirement.a, &requirement.b}) {
+  throw Error(with_sizes(requirement.message, requirement.a.value(), requirement.b.value()));
+}
+
+std::string with_sizes(std::string message, int64_t a, int64_t b) {
+  for (const int64_t size : {a, b}) {
     const size_t at = message.find("{}");
-    if (at != std::string::npos) message.replace(at, 2, to_string(*dim));
+    if (at != std::string::npos) message.replace(at, 2, std::to_string(size));
   }
-  throw Error(message);
+  return message;
 }
 
 Inference infer(const Op& op, const std::vector<Type>& inputs) {

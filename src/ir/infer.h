@@ -18,4 +18,7 @@ Inference infer(const Op& op, const std::vector<Type>& inputs);
 /// True if the requirement is proved, false if it is open. Fails with its message if it is refuted.
 bool settle(const op::Require& requirement);
 
+/// A requirement's message, with the sizes that break it.
+std::string with_sizes(std::string message, int64_t a, int64_t b);
+
 }  // namespace conrod::ir

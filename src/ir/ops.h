@@ -82,9 +82,9 @@ struct Iota {
   CONROD_FIELDS(length);
 };
 
-// Facts about sizes. Neither has an output.
+// Facts about sizes.
 
-/// (integers): binds each symbol to the matching element.
+/// (integers): binds each symbol to the matching element. It has no output, nor has Require.
 struct ReadSizes {
   Dims symbols;
   CONROD_FIELDS(symbols);
@@ -99,6 +99,13 @@ struct Require {
   /// What is wrong if it does not hold. The first "{}" stands for `a` and the second for `b`.
   std::string message;
   CONROD_FIELDS(a, relation, b, message);
+};
+
+/// (Bool scalar, two Int64 scalars): a requirement on sizes that stay on the device. It gives its
+/// condition, and runs even if nothing uses that.
+struct Check {
+  std::string message;
+  CONROD_FIELDS(message);
 };
 
 // Elementwise.
@@ -350,7 +357,7 @@ struct Deferred {
 
 // clang-format off
 #define CONROD_OPS(X)                                                                     \
-  X(Input) X(Constant) X(Sizes) X(Iota) X(ReadSizes) X(Require) X(Map)                    \
+  X(Input) X(Constant) X(Sizes) X(Iota) X(ReadSizes) X(Require) X(Check) X(Map)           \
   X(Reshape) X(Transpose) X(Broadcast) X(Slice)                                           \
   X(Concat) X(Pad) X(Gather) X(GatherElements) X(GatherNd) X(ScatterElements) X(ScatterNd) \
   X(Reduce) X(ArgReduce) X(Accumulate) X(TopK) X(Softmax) X(Norm)                         \

@@ -1,4 +1,4 @@
-// Gathers whose indices are evenly spaced, and which therefore are views.
+// Gathers that are views, as their indices are evenly spaced, and those of which little is used.
 #include <algorithm>
 
 #include "passes/rules.h"
@@ -106,6 +106,21 @@ Value gather_elements_as_slice(Rewriter& b, Value value) {
   if (!is_line(input_of(value).shape(), axis) || !is_line(value.shape(), axis)) return {};
   const Value selected = select(b, input_of(value), axis, input_of(value, 1));
   return selected ? b.broadcast(selected, value.shape()) : Value();
+}
+
+Value slice_of_gather(Rewriter& b, Value value) {
+  const op::Slice& slice = *value.from<op::Slice>();
+  const Value whole = input_of(value);
+  const auto* gather = whole.from<op::Gather>();
+  if (gather == nullptr || b.only_user(whole) == nullptr || input_of(whole, 1).rank() != 1)
+    return {};
+  const int axis = gather->axis;
+  Dims shape = whole.shape();
+  shape[axis] = slice.size[axis];
+  const auto is_forward = [](int64_t step) { return step == 1; };
+  if (shape != slice.size || !std::ranges::all_of(slice.step, is_forward)) return {};
+  return b(*gather,
+           {input_of(whole), b.slice(input_of(whole, 1), 0, slice.start[axis], shape[axis])});
 }
 
 }  // namespace conrod::passes

@@ -38,6 +38,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {OpKind::Slice, view_of_uniform},
     {OpKind::Slice, merge_slices},
     {OpKind::Slice, slice_of_concat},
+    {OpKind::Slice, slice_of_gather},
     {OpKind::Concat, flatten_concat},
     {OpKind::Concat, concat_of_slices},
     {OpKind::Concat, concat_of_copies},

@@ -72,17 +72,20 @@ Value spell_nms(ir::Builder& b, Node& node) {
 
 }  // namespace
 
-void spell_selections(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs) {
+ir::Symbols spell_selections(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs) {
+  ir::Symbols counts;
   ir::Builder builder(graph, reference::fold);
   for (auto node = graph.nodes.begin(); node != graph.nodes.end(); ++node) {
     if (!node->op.is<op::NonZero, op::Nms>() || runs(*node)) continue;
     if (node->inputs[0].rank() == 0 || node->inputs[0].dtype() == DType::String) continue;
     builder.set_position(node);
     builder.set_origins(node->origins);
+    counts.insert(node->defines.begin(), node->defines.end());
     const auto spell = node->op.is<op::Nms>() ? spell_nms : spell_non_zero;
     graph.replace_uses(node->output(), spell(builder, *node));
   }
   graph.remove_dead_nodes();
+  return counts;
 }
 
 }  // namespace conrod::passes

@@ -6,7 +6,7 @@
 namespace conrod::passes {
 
 /// Spells each NonZero and Nms that `runs` refuses as work of fixed size, of which the host need
-/// only read a count.
-void spell_selections(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs);
+/// only read a count. Gives the symbols of those counts.
+ir::Symbols spell_selections(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs);
 
 }  // namespace conrod::passes

@@ -60,9 +60,12 @@ int64_t room_for(const Tenant& tenant) {
   return round_up(checked_add(tenant.bytes, kGranule) - kGranule, kGranule);
 }
 
-/// Largest first, each at the lowest offset that is free of those it cannot share with.
-ArenaLayout pack(const std::vector<Tenant>& tenants,
-                 FunctionRef<bool(const Tenant&, const Tenant&)> hands_over) {
+using HandsOver = FunctionRef<bool(const Tenant&, const Tenant&)>;
+
+/// Largest first, each at the lowest offset that is free of those it cannot share with. One that
+/// would so pass the `budget` shares with any whose use ends before its own starts, or the reverse.
+ArenaLayout pack(const std::vector<Tenant>& tenants, HandsOver hands_over,
+                 int64_t budget = INT64_MAX) {
   std::vector<int> order(tenants.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](int i) { return !takes_room(tenants[i]); });
@@ -71,15 +74,19 @@ ArenaLayout pack(const std::vector<Tenant>& tenants,
   ArenaLayout layout{std::vector<int64_t>(tenants.size())};
   const auto offset_of = [&](int i) { return layout.offsets[i]; };
   std::vector<int> placed;
-  for (const int i : order) {
-    const int64_t bytes = room_for(tenants[i]);
+  const auto lowest_offset = [&](const Tenant& tenant, HandsOver shares) {
     int64_t offset = 0;
     for (const int other : placed) {
-      if (offset + bytes <= offset_of(other)) break;
-      if (hands_over(tenants[i], tenants[other]) || hands_over(tenants[other], tenants[i]))
-        continue;
-      offset = std::max(offset, offset_of(other) + round_up(tenants[other].bytes, kGranule));
+      if (offset + room_for(tenant) <= offset_of(other)) break;
+      if (shares(tenant, tenants[other]) || shares(tenants[other], tenant)) continue;
+      offset = std::max(offset, offset_of(other) + room_for(tenants[other]));
     }
+    return offset;
+  };
+  for (const int i : order) {
+    const int64_t bytes = room_for(tenants[i]);
+    int64_t offset = lowest_offset(tenants[i], hands_over);
+    if (offset > budget - bytes) offset = lowest_offset(tenants[i], &ends_before);
     layout.offsets[i] = offset;
     layout.bytes = std::max(layout.bytes, checked_add(offset, bytes));
     placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), i);
@@ -194,20 +201,24 @@ ArenaLayout lay_out_arena(const std::vector<Tenant>& tenants, int steps, bool si
   }
   Edges edges = data_edges(tenants, steps);
   const Ancestry ancestry(edges);
-  ArenaLayout roomy = pack(tenants, [&](const Tenant& a, const Tenant& b) {
+  const auto is_ordered = [&](const Tenant& a, const Tenant& b) {
     const auto before_all = [&](int step) {
       return std::ranges::all_of(b.writers,
                                  [&](int writer) { return ancestry.precedes(step, writer); });
     };
     return std::ranges::all_of(a.readers, before_all) && std::ranges::all_of(a.writers, before_all);
-  });
-  constexpr int64_t kNegligible = int64_t{4} << 20;
-  if (roomy.bytes <= layout.bytes + std::max(layout.bytes / 4, kNegligible)) {
-    layout = std::move(roomy);
-  } else {
-    add_reuse_edges(tenants, layout, edges);
-    const Ancestry reduced(edges);
+  };
+  // Steps can overlap only where they share no memory, which is worth a little more of it.
+  const int64_t least = steps > 0 ? std::ranges::max(live_bytes(tenants, steps)) : 0;
+  const int64_t most = std::max({layout.bytes, least + least / 5, kGranule * 256});
+  for (const int64_t budget : {most, least}) {
+    if (ArenaLayout roomy = pack(tenants, is_ordered, budget); roomy.bytes <= most) {
+      layout = std::move(roomy);
+      break;
+    }
   }
+  add_reuse_edges(tenants, layout, edges);
+  const Ancestry reduced(edges);
   layout.after = std::move(edges);
   return layout;
 }

@@ -96,7 +96,7 @@ class Queue {
 
   /// The seconds that one issue of `call` takes once warm.
   virtual double time(const Call& call);
-  /// Fills device memory with seeded values: floats in [-1, 1], and zeros of any other type.
+  /// Fills device memory with seeded values: floats in [-1, 1], and no index but 0.
   virtual void fill_randomly(const Tensor& tensor, uint32_t seed);
   /// |actual - expected| / |expected| over two device tensors, leaving out the elements that are
   /// finite in neither.
@@ -121,11 +121,22 @@ struct Demand {
   bool internal = false;
 };
 
+/// How long a build looks for fast tactics. With `Low` it times none.
+enum class Effort : uint8_t { Low, Normal, High };
+
+/// What bounds the choice of tactics.
+struct Search {
+  Effort effort = Effort::Normal;
+  /// The most scratch memory that a convolution or a product may use, in bytes.
+  std::optional<int64_t> workspace;
+};
+
 struct BackendOptions {
   Precision precision = Precision::Fp32;
   /// CPU threads; by default, the cores that the process may use.
   std::optional<int> threads;
   std::shared_ptr<Cache> cache;
+  Search search;
 };
 
 /// One engine's use of one device.

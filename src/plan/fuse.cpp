@@ -34,7 +34,7 @@ bool is_bias(const ir::Node& map) {
 std::unordered_map<const ir::Node*, const ir::Node*> find_byte_products(const Part& part) {
   std::unordered_map<const ir::Node*, const ir::Node*> products;
   for (const ir::Node* node : part.nodes) {
-    if (node->op.is<op::Conv, op::MatMul>() && node->inputs[0].dtype() != node->inputs[1].dtype()) {
+    if (ir::multiplies_bytes(*node)) {
       products[node] = node;
     } else if (node->op.is<op::Map>()) {
       const ir::Value& input = node->inputs[0];

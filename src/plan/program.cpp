@@ -110,7 +110,7 @@ ir::Graph Program::make_driver(ir::Graph& graph, Backend& backend, const Pins& p
       append(std::move(copy), node->outputs());
     }
     const Part& part = phase.device;
-    if (part.outputs.empty()) continue;
+    if (part.nodes.empty()) continue;
     auto schedule = std::make_shared<Schedule>(make_schedule(part, backend, pins, hints_));
     made.push_back(schedule.get());
     const op::Host stand_in{"device", nullptr, schedule->outputs, false};

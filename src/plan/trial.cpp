@@ -17,7 +17,9 @@ double tolerance(const Group& group, Precision precision) {
     return std::ranges::any_of(group.inputs, is) || is(group.output());
   };
   if (precision == Precision::Bf16 || stores(DType::BFloat16)) return 2e-2;
-  return precision == Precision::Fp32 && !stores(DType::Float16) ? 5e-5 : 3e-3;
+  // A result near the middle between two levels may take either.
+  const bool coarse = stores(DType::Float16) || size_of(group.output().dtype) == 1;
+  return precision == Precision::Fp32 && !coarse ? 5e-5 : 3e-3;
 }
 
 /// Device memory for one operand.

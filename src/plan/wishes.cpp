@@ -67,6 +67,12 @@ bool is_small(const ir::Value& divisor) {
   return has_element(divisor, [](float x) { return std::abs(x) * kLargeFactor < 1; });
 }
 
+bool is_reduction_by_constant(const ir::Node* node) {
+  const auto* map = node->op.as<op::Map>();
+  return map != nullptr && map->fn == ir::Fn::Mul && node->inputs[1].constant() != nullptr &&
+         !has_element(node->inputs[1], [](float x) { return std::abs(x) >= 1; });
+}
+
 }  // namespace
 
 Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, const Backend& backend,
@@ -92,8 +98,11 @@ Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, con
     }
     const ir::Node* anchor = cluster->anchor();
     const bool exact = wish.exact || !is_float(last.types.back().dtype);
-    const bool makes_integers = std::ranges::any_of(
-        cluster->nodes, [](const ir::Node* node) { return is_integer(node->types[0].dtype); });
+    // Levels are no sizes or indices, and are coarser than any float.
+    const bool makes_integers = !ir::multiplies_bytes(*cluster->nodes[0]) &&
+                                std::ranges::any_of(cluster->nodes, [](const ir::Node* node) {
+                                  return is_integer(node->types[0].dtype);
+                                });
     for (const ir::Value& load : cluster->loads()) {
       merge(wishes[load], {.exact = makes_integers ||
                                     (exact && (anchor == nullptr || only_moves_data(*anchor)))});
@@ -120,7 +129,10 @@ bool is_huge(const ir::Value& value) {
 }
 
 bool may_leave_half_range(const Cluster& cluster) {
-  const auto grows = [](const ir::Node* node) {
+  // The sums of bytes are large, and are scaled back to what a contraction of floats would give.
+  const bool rescales = ir::multiplies_bytes(*cluster.nodes[0]) &&
+                        std::ranges::any_of(cluster.nodes, is_reduction_by_constant);
+  const auto grows = [&](const ir::Node* node) {
     const auto* map = node->op.as<op::Map>();
     if (map == nullptr) return std::ranges::any_of(node->inputs, is_huge);
     const ir::Values& operands = node->inputs;
@@ -128,7 +140,7 @@ bool may_leave_half_range(const Cluster& cluster) {
       case ir::Fn::Mul:
         return operands[0] == operands[1] || std::ranges::any_of(operands, is_large);
       case ir::Fn::Div: return operands[1].constant() == nullptr || is_small(operands[1]);
-      case ir::Fn::Cast:
+      case ir::Fn::Cast: return !rescales;
       case ir::Fn::Bitcast:
       case ir::Fn::Exp:
       case ir::Fn::Pow:
@@ -138,7 +150,8 @@ bool may_leave_half_range(const Cluster& cluster) {
       default: return false;
     }
   };
-  return std::ranges::any_of(cluster.nodes, grows) || std::ranges::any_of(cluster.loads(), is_huge);
+  return std::ranges::any_of(cluster.nodes, grows) ||
+         (!rescales && std::ranges::any_of(cluster.loads(), is_huge));
 }
 
 }  // namespace conrod::plan

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "ir/infer.h"
 #include "reference/operations.h"
 
 namespace conrod::reference {
@@ -23,6 +24,10 @@ class Evaluator {
     Tensor result(DType::Int64, sizes({op.length}));
     std::iota(result.values<int64_t>().begin(), result.values<int64_t>().end(), int64_t{0});
     return result;
+  }
+  Tensor operator()(const op::Check& op) const {
+    if (*in_[0].data<bool>()) return in_[0];
+    throw Error(ir::with_sizes(op.message, *in_[1].data<int64_t>(), *in_[2].data<int64_t>()));
   }
   Tensor operator()(const op::Map& op) const { return map(op, in_); }
 

@@ -60,6 +60,8 @@ def build(
     samples: _Samples,
     tolerance: float | None,
     calibration: str | None,
+    effort: str,
+    workspace: int | None,
     ranges: dict[str, tuple[float, float]],
     means: dict[str, list[float]],
 ) -> Engine: ...

@@ -18,10 +18,14 @@ KERNEL {
   if constexpr (LANES > 1) {
     for (Index at = first; at < end; at++)
       total = combine(total, X::load(args, {row}, column(at))[0]);
-    totals[threadIdx.x] = total;
-    __syncthreads();
-    total = PRODUCT;
-    for (int i = 0; i < lane(); i++) total = combine(total, totals[threadIdx.x - lane() + i]);
+    for (int distance = 1;; distance *= 2) {
+      totals[threadIdx.x] = total;
+      __syncthreads();
+      if (distance == LANES) break;
+      if (lane() >= distance) total = combine(totals[threadIdx.x - distance], total);
+      __syncthreads();
+    }
+    total = lane() > 0 ? totals[threadIdx.x - 1] : T(PRODUCT);
   }
   if (row_of_thread() >= ROWS) return;
   for (Index at = first; at < end; at++) {

@@ -1,4 +1,4 @@
-// Attention with warp-wide products, from sm_80 on.
+// Attention with warp-wide products, for any card.
 #include "attention.cuh"
 
 // The 16 bytes added to each row spread a matrix's rows over all the banks.

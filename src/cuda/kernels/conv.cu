@@ -12,7 +12,7 @@ KERNEL {
   if (image >= IMAGES) return;
 
   const Index first = over(channel, GROUP_OUT) * GROUP_IN;
-  Vector<X::Value, WIDTH> sums = {};
+  Vector<decltype(X::Value{} * Weights::Value{}), WIDTH> sums = {};
   for (Index tap = 0; tap < SIZE(0) * SIZE(1) * SIZE(2); tap++) {
     Row from = {image};
     bool inside = true;

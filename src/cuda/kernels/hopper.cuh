@@ -63,11 +63,11 @@ INLINE u32 in_block(u32 address, u32 rank) {
   return address;
 }
 
-INLINE void send(u32 to, u32 barrier, float4 v) {
+INLINE void send(u32 to, u32 barrier, uint4 v) {
   asm volatile(
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%2, %3, %4, %5}, "
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%2, %3, %4, %5}, "
       "[%1];" ::"r"(to),
-      "r"(barrier), "f"(v.x), "f"(v.y), "f"(v.z), "f"(v.w)
+      "r"(barrier), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w)
       : "memory");
 }
 
@@ -78,17 +78,6 @@ INLINE void raise_registers() {
 template <int COUNT>
 INLINE void lower_registers() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT));
-}
-
-/// A load that stays where it is written. ptxas sinks a read-only one below the wait for earlier
-/// kernels, onto the critical path.
-INLINE float4 load_in_order(const float* from) {
-  float4 v;
-  asm volatile("ld.global.v4.f32 {%0, %1, %2, %3}, [%4];"
-               : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w)
-               : "l"(from)
-               : "memory");
-  return v;
 }
 
 INLINE void prefetch(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
@@ -109,10 +98,6 @@ INLINE void load_rows(u32 to, const TensorMap& map, u32 barrier, int column, int
                "r"(barrier), "r"(column), "r"(row)
                : "memory");
 }
-
-struct Pixel {
-  int w, h, d, n;
-};
 
 /// Loads the pixels that follow `at` in the map's box, each moved by `tap`.
 template <bool HAS_DEPTH>
@@ -145,12 +130,12 @@ INLINE void await_products() {
 
 /// Stops the compiler from moving uses of `value` across this point.
 INLINE void pin(float& value) { asm volatile("" : "+f"(value)::"memory"); }
-template <int N>
-INLINE void pin(float (&values)[N]) {
-  UNROLL for (float& value : values) pin(value);
-}
-INLINE void pin(int& value) { asm volatile("" : "+r"(value)); }
+INLINE void pin(int& value) { asm volatile("" : "+r"(value)::"memory"); }
 INLINE void pin(u32& value) { asm volatile("" : "+r"(value)::"memory"); }
+template <class T, int N>
+INLINE void pin(T (&values)[N]) {
+  UNROLL for (T& value : values) pin(value);
+}
 
 // wgmma names every accumulator. The two descriptors come first, so the list grows only at its end.
 // clang-format off
@@ -164,26 +149,31 @@ INLINE void pin(u32& value) { asm volatile("" : "+r"(value)::"memory"); }
 #define NAMES_192 NAMES_96 TEN(5) TEN(6) TEN(7) TEN(8) ",%90,%91,%92,%93,%94,%95,%96,%97"
 #define NAMES_224 NAMES_96 TEN(5) TEN(6) TEN(7) TEN(8) TEN(9) TEN(10) ",%110,%111,%112,%113"
 #define NAMES_256 NAMES_96 TEN(5) TEN(6) TEN(7) TEN(8) TEN(9) TEN(10) TEN(11) TEN(12)
-#define FOUR(i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3])
-#define SIXTEEN(i) FOUR(i), FOUR(i + 4), FOUR(i + 8), FOUR(i + 12)
-#define SUMS_32 SIXTEEN(0)
-#define SUMS_64 SUMS_32, SIXTEEN(16)
-#define SUMS_96 SUMS_64, SIXTEEN(32)
-#define SUMS_128 SUMS_96, SIXTEEN(48)
-#define SUMS_160 SUMS_128, SIXTEEN(64)
-#define SUMS_192 SUMS_160, SIXTEEN(80)
-#define SUMS_224 SUMS_192, SIXTEEN(96)
-#define SUMS_256 SUMS_224, SIXTEEN(112)
-#define WGMMA_AS(n, type)                                                                     \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " {" NAMES_##n \
-               "}, %0, %1, 1, 1, 1, 0, 0;" : "+l"(a), "+l"(b), SUMS_##n)
-#define WGMMA(n) \
-  if constexpr (N == n) { if constexpr (SAME<Half, half>) WGMMA_AS(n, "f16"); else WGMMA_AS(n, "bf16"); }
+#define FOUR(c, i) c(d[i]), c(d[i + 1]), c(d[i + 2]), c(d[i + 3])
+#define SIXTEEN(c, i) FOUR(c, i), FOUR(c, i + 4), FOUR(c, i + 8), FOUR(c, i + 12)
+#define SUMS_32(c) SIXTEEN(c, 0)
+#define SUMS_64(c) SUMS_32(c), SIXTEEN(c, 16)
+#define SUMS_96(c) SUMS_64(c), SIXTEEN(c, 32)
+#define SUMS_128(c) SUMS_96(c), SIXTEEN(c, 48)
+#define SUMS_160(c) SUMS_128(c), SIXTEEN(c, 64)
+#define SUMS_192(c) SUMS_160(c), SIXTEEN(c, 80)
+#define SUMS_224(c) SUMS_192(c), SIXTEEN(c, 96)
+#define SUMS_256(c) SUMS_224(c), SIXTEEN(c, 112)
+#define WGMMA_AS(n, form, settings, c)                                                          \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #n form " {" NAMES_##n "}, %0, %1, " settings \
+               : "+l"(a), "+l"(b), SUMS_##n(c))
+#define WGMMA(n)                                                                                 \
+  if constexpr (N == n) {                                                                        \
+    if constexpr (SAME<T, half>) WGMMA_AS(n, "k16.f32.f16.f16", "1, 1, 1, 0, 0;", "+f");         \
+    else if constexpr (SAME<T, bfloat>) WGMMA_AS(n, "k16.f32.bf16.bf16", "1, 1, 1, 0, 0;", "+f"); \
+    else WGMMA_AS(n, "k32.s32.u8.s8", "1;", "+r");                                               \
+  }
 
-/// d (64xN) += a (64x16) b (Nx16)^T. The operands are given by their shared addresses over 16, and
-/// are swizzled in rows of ROW_BYTES. The swizzle follows the address, so any row can be the first.
-template <class Half, int N, int ROW_BYTES>
-INLINE void wgmma(float (&d)[N / 2], u32 a_at, u32 b_at) {
+/// d (64xN) += a (64 rows of 32 bytes) b (N rows of 32 bytes)^T, where `a` holds T. The operands are
+/// given by their shared addresses over 16, and are swizzled in rows of ROW_BYTES. The swizzle
+/// follows the address, so any row can be the first.
+template <class T, int N, int ROW_BYTES, class Sum>
+INLINE void wgmma(Sum (&d)[N / 2], u32 a_at, u32 b_at) {
   constexpr u64 SWIZZLE = ROW_BYTES == 128 ? 1 : ROW_BYTES == 64 ? 2 : 3;
   constexpr u64 LAYOUT = SWIZZLE << 62 | u64(8 * ROW_BYTES / 16) << 32;
   u64 a = LAYOUT | a_at, b = LAYOUT | b_at;
@@ -193,7 +183,7 @@ INLINE void wgmma(float (&d)[N / 2], u32 a_at, u32 b_at) {
 #define WGMMA_FROM_REGISTERS(type)                                                              \
   asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32." type "." type " {%0,%1," BELOW_10  \
                TEN(1) TEN(2) ",%30,%31}, {%32,%33,%34,%35}, %36, 1, 1, 1, 1;"                   \
-               : SUMS_64 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
+               : SUMS_64("+f") : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
 
 /// d (64x64) += a (64x16) b (16x64), with `a` in registers and the rows of `b` swizzled as above.
 template <class Half>

@@ -1,35 +1,22 @@
-// Convolutions and matrix products of 16-bit floats on Hopper, as an implicit matrix product.
+// The product of product.cuh on Hopper. A helper warp streams activations into shared memory,
+// another streams the packed weights, and the warpgroups multiply them and apply the epilogue.
 //
-// Rows are output pixels and columns are output channels. One step along the depth takes BLOCK_K
-// input channels of one filter tap. A helper warp streams activations into shared memory, another
-// streams the packed weights, and the warpgroups multiply them and apply the epilogue.
-//
-// The problem
-//   ROWS, COLUMNS, PACKED_COLUMNS   the product's size, and the columns in one step's weights
-//   CHANNEL_BLOCKS                  the steps that one tap takes
-//   IM2COL, HAS_DEPTH               whether rows are windows, and over three axes rather than two
-//   OUT, SIZE, STRIDE, DILATION, BEFORE   the window, as in window.cu
-// The schedule
-//   GROUPS, SLABS, TILE_N   each of GROUPS warpgroups owns SLABS times 64 rows of a tile TILE_N
-//   wide ONE_TILE                each block has a single tile; otherwise it loops over several
+//   HAS_DEPTH               whether windows have three axes rather than two
+//   GROUPS, TILE_N          each of GROUPS warpgroups owns SLABS times 64 rows of a tile this wide
+//   ONE_TILE                each block has a single tile; otherwise it loops over several
 //   A_STAGES, B_STAGES      the depths of the activations' ring and of the weights'
 //   RESIDENT                a block's weights are loaded once, and stay
 //   HALO                    a patch is loaded once, and its taps are read by moving the descriptor;
-//                           rows then run over a BOX that includes the padding
+//                           the BOX then includes the padding
 //   SPLIT                   the depth is split over a cluster, which sums through shared memory
 //   REGISTERS, CONSUMER_REGISTERS   per thread at launch, and once the helpers gave theirs up
-//   EARLY                   the epilogue's operands are fetched before the products
-//
-// Within 32 columns, the weights' row 8j + 2q + e holds column 8q + 2j + e, which gives each thread
-// eight adjacent columns.
 #include "hopper.cuh"
-#include "kernel.cuh"
+// After the wrappers, whose parameters share names with a group's macros.
+#include "product.cuh"
 
-constexpr int ROW_BYTES = 2 * BLOCK_K;
 constexpr int TILE_M = 64 * SLABS * GROUPS, TILES_N = (COLUMNS + TILE_N - 1) / TILE_N;
 constexpr int CONSUMERS = 128 * GROUPS, HELPERS = 64, HELPER_REGISTERS = 40;
 
-constexpr int PLANE_TAPS = SIZE(1) * SIZE(2);
 constexpr int TAPS = HALO ? PLANE_TAPS : 1;  // weight steps to an activation step
 constexpr int A_STEPS = SIZE(0) * CHANNEL_BLOCKS * PLANE_TAPS / TAPS / SPLIT;
 constexpr int B_STEPS = A_STEPS * TAPS;
@@ -80,12 +67,6 @@ INLINE void for_each_tile(const Args& args, Visit visit) {
   }
 }
 
-INLINE Pixel pixel_of(const Args& args, u32 row) {
-  const u32 line = row / u32(BOX(2)), plane = line / u32(BOX(1));
-  return {int(row % u32(BOX(2))), int(line % u32(BOX(1))), int(plane % u32(BOX(0))),
-          int(plane / u32(BOX(0)))};
-}
-
 /// The output's row for one of the product's, or -1 if that is not stored.
 INLINE int output_row(const Args& args, u32 row) {
   if (row >= u32(ROWS)) return -1;
@@ -116,9 +97,7 @@ INLINE void stream_activations(const Args& args, u32 smem, const TensorMap& map)
   }
   Ring<A_STAGES> ring;
   for_each_tile(args, [&](const Tile& tile) {
-    const Pixel p = pixel_of(args, tile.row);
-    Pixel at = {int(p.w * STRIDE(2) - BEFORE(2)), int(p.h * STRIDE(1) - BEFORE(1)),
-                int(p.d * STRIDE(0) - BEFORE(0)), p.n};
+    Pixel at = corner_of(args, tile.row);
     if (IM2COL) pin(at.w), pin(at.h), pin(at.n);  // worked out before the wait
     if (tile.first) wait_for_earlier_kernels();
     constexpr int UNROLLED = A_REUSED ? 1 : A_STEPS;
@@ -130,7 +109,7 @@ INLINE void stream_activations(const Args& args, u32 smem, const TensorMap& map)
       }
       const u32 step = split_rank() * A_STEPS + i;
       const u32 tap = step % (PLANE_TAPS / TAPS), block = step / (PLANE_TAPS / TAPS);
-      const int channel = block % CHANNEL_BLOCKS * BLOCK_K;
+      const int channel = block % CHANNEL_BLOCKS * ROW_BYTES / 2;  // the map counts in 16 bits
       if (IM2COL) {
         load_pixels<HAS_DEPTH>(to, map, full, channel, at,
                                {int(tap % SIZE(2) * DILATION(2)), int(tap / SIZE(2) * DILATION(1)),
@@ -150,7 +129,6 @@ INLINE void stream_weights(const Args& args, u32 smem) {
   }
   if (!publish_barriers()) return;
   if (RESIDENT) arrive_expecting(smem + B_FULL, B_STEPS * B_BYTES);
-  constexpr u64 STEP_BYTES = u64(PACKED_COLUMNS) * ROW_BYTES;
   Ring<B_STAGES> ring;
   for_each_tile(args, [&](const Tile& tile) {
     if (RESIDENT && !tile.first) return;
@@ -171,30 +149,9 @@ INLINE void stream_weights(const Args& args, u32 smem) {
 
 // ---- The warpgroups
 
-/// A thread's part of a tile: RUNS runs of eight columns, in each of LINES rows.
-struct Sums {
-  static constexpr int LINES = 2 * SLABS, RUNS = TILE_N / 32;
-  float at[SLABS][TILE_N / 2];
-
-  INLINE float& operator()(int line, int run, int i) {
-    return at[line / 2][run * 16 + i / 2 * 4 + line % 2 * 2 + i % 2];
-  }
-  INLINE void pin_all() { UNROLL for (auto& slab : at) pin(slab); }
-  /// The first of the eight rows that a warp holds as `line`.
-  static INLINE u32 band(u32 warp, int line) {
-    return warp / 4 * SLABS * 64 + line / 2 * 64 + warp % 4 * 16 + line % 2 * 8;
-  }
-};
-
-INLINE void start_from_bias(const Args& args, Sums& sums, const Tile& tile) {
-  const float* bias =
-      static_cast<const float*>(args.input[BIAS]) + tile.column + threadIdx.x % 4 * 8;
-  UNROLL for (int i = 0; i < Sums::RUNS * 8; i += 4) {
-    const float4 four = split_rank() == 0 ? load_in_order(bias + i / 8 * 32 + i % 8) : float4{};
-    const float values[4] = {four.x, four.y, four.z, four.w};
-    UNROLL for (int j = 0; j < Sums::LINES * 4; j++) sums(j / 4, i / 8, i % 8 + j % 4) =
-        values[j % 4];
-  }
+/// The first of the eight rows that a warp holds as `line`.
+INLINE u32 band_of(u32 warp, int line) {
+  return warp / 4 * SLABS * 64 + line / 2 * 64 + warp % 4 * 16 + line % 2 * 8;
 }
 
 INLINE void multiply(Sums& sums, u32 smem, u32 warp, Ring<A_STAGES>& a, Ring<B_STAGES>& b) {
@@ -204,7 +161,7 @@ INLINE void multiply(Sums& sums, u32 smem, u32 warp, Ring<A_STAGES>& a, Ring<B_S
     if (A_REUSED && activations && threadIdx.x % 32 == 0) arrive(smem + A_EMPTY + 8 * a_held);
     if (B_REUSED && threadIdx.x % 32 == 0) arrive(smem + B_EMPTY + 8 * b_held);
   };
-  sums.pin_all();
+  pin(sums.at);
   constexpr int UNROLLED = A_REUSED || B_REUSED || HALO ? 1 : A_STEPS;
   _Pragma("unroll UNROLLED") for (int i = 0; i < A_STEPS; i++) {
     await(smem + A_FULL + 8 * a.stage, a.phase);
@@ -214,10 +171,10 @@ INLINE void multiply(Sums& sums, u32 smem, u32 warp, Ring<A_STAGES>& a, Ring<B_S
       const u32 a_at = base + (A_RING + a.stage * A_BYTES + row * ROW_BYTES) / 16;
       const u32 b_at = base + (B_RING + (RESIDENT ? i * TAPS + tap : b.stage) * B_BYTES) / 16;
       begin_products();
-      UNROLL for (int k = 0; k < BLOCK_K / 16; k++) {
+      UNROLL for (int k = 0; k < ROW_BYTES / 32; k++) {
         UNROLL for (int slab = 0; slab < SLABS; slab++) {
-          wgmma<Half, TILE_N, ROW_BYTES>(sums.at[slab], a_at + slab * 4 * ROW_BYTES + k * 2,
-                                         b_at + k * 2);
+          wgmma<Element, TILE_N, ROW_BYTES>(sums.at[slab], a_at + slab * 4 * ROW_BYTES + k * 2,
+                                            b_at + k * 2);
         }
       }
       commit_products();
@@ -232,54 +189,23 @@ INLINE void multiply(Sums& sums, u32 smem, u32 warp, Ring<A_STAGES>& a, Ring<B_S
     a.advance();
   }
   await_products<0>();
-  sums.pin_all();
+  pin(sums.at);
   if (!ONE_TILE) release(true);
 }
 
-/// Finishes a tile straight from the registers that summed it.
-class DirectEnding {
- public:
-  INLINE DirectEnding(const Args& args, const Tile& tile, u32 warp)
-      : column_(tile.column + threadIdx.x % 4 * 8) {
-    UNROLL for (int line = 0; line < Sums::LINES; line++) {
-      rows_[line] = output_row(args, tile.row + Sums::band(warp, line) + threadIdx.x % 32 / 4);
-    }
-  }
-
-  INLINE void fetch_early(const Args& args) {
-    UNROLL for (int line = 0; line < Sums::LINES * EARLY; line++) fetch(args, line);
-  }
+struct WholeEnding : DirectEnding {
+  INLINE WholeEnding(const Args& args, const Tile& tile, u32 warp)
+      : DirectEnding(tile.column, [&](int line) {
+          return output_row(args, tile.row + band_of(warp, line) + threadIdx.x % 32 / 4);
+        }) {}
 
   INLINE void store(const Args& args, Sums& sums, char*, u32, u32) {
-    UNROLL for (int line = 0; line < Sums::LINES; line++) {
-      if (!EARLY) fetch(args, line);
-      UNROLL for (int run = 0; run < Sums::RUNS; run++) {
-        Vector<float, 8> values;
-        UNROLL for (int i = 0; i < 8; i++) values.at[i] = sums(line, run, i);
-        if (is_stored(line, run))
-          finish(args, {rows_[line]}, column_ + run * 32, values, loaded_[line][run]);
-      }
-    }
+    DirectEnding::store(args, sums);
   }
-
- private:
-  INLINE bool is_stored(int line, int run) const {
-    return rows_[line] >= 0 && (COLUMNS % TILE_N == 0 || column_ + run * 32 < COLUMNS);
-  }
-  INLINE void fetch(const Args& args, int line) {
-    UNROLL for (int run = 0; run < Sums::RUNS; run++) {
-      if (is_stored(line, run))
-        loaded_[line][run] = Epilogue::load(args, {rows_[line]}, column_ + run * 32);
-    }
-  }
-
-  const int column_;
-  int rows_[Sums::LINES];
-  Epilogue::Loaded loaded_[Sums::LINES][Sums::RUNS];
 };
 
-/// Each block of the cluster finishes SLICE rows of the tile. It receives their partial sums as
-/// float4s, ordered by sender, band of eight rows, half of a run, and lane.
+/// Each block of the cluster finishes SLICE rows of the tile. It receives their partial sums in
+/// fours, ordered by sender, band of eight rows, half of a run, and lane.
 class SplitEnding {
  public:
   INLINE SplitEnding(const Args& args, const Tile& tile, u32) {
@@ -300,16 +226,16 @@ class SplitEnding {
 
   INLINE void store(const Args& args, Sums& sums, char* shared, u32 smem, u32 warp) {
     UNROLL for (int line = 0; line < Sums::LINES; line++) {
-      const u32 band = Sums::band(warp, line), owner = band / SLICE;
+      const u32 band = band_of(warp, line), owner = band / SLICE;
       const u32 to =
           PARTIALS + (split_rank() * VECTORS + band % SLICE * TILE_N / 4 + threadIdx.x % 32) * 16;
       const u32 theirs = in_block(smem, owner);
       UNROLL for (int h = 0; h < 2 * Sums::RUNS; h++) {
         const int run = h / 2, i = h % 2 * 4;
-        const float4 four = {sums(line, run, i), sums(line, run, i + 1), sums(line, run, i + 2),
-                             sums(line, run, i + 3)};
+        const auto bits = [&](int j) { return fn_bitcast<u32>(sums(line, run, i + j)); };
+        const uint4 four = {bits(0), bits(1), bits(2), bits(3)};
         if (owner == split_rank()) {
-          *reinterpret_cast<float4*>(shared + to + h * 512) = four;
+          *reinterpret_cast<uint4*>(shared + to + h * 512) = four;
         } else {
           send(theirs + to + h * 512, theirs + PARTIALS_FULL, four);
         }
@@ -320,14 +246,15 @@ class SplitEnding {
     await(smem + PARTIALS_FULL, 0);
     UNROLL for (int piece = 0; piece < PIECES; piece++) {
       if (rows_[piece] < 0) continue;
-      const auto* from = reinterpret_cast<const Vector<float, 4>*>(shared + PARTIALS) +
+      const auto* from = reinterpret_cast<const Vector<Sum, WIDTH>*>(shared + PARTIALS) +
                          piece * CONSUMERS + threadIdx.x;
-      Vector<float, 4> total = {};
+      Vector<Sum, WIDTH> total = {};
       UNROLL for (int sender = 0; sender < SPLIT; sender++) {
-        const Vector<float, 4> part = from[sender * VECTORS];
-        UNROLL for (int i = 0; i < 4; i++) total.at[i] += part[i];
+        const Vector<Sum, WIDTH> part = from[sender * VECTORS];
+        UNROLL for (int i = 0; i < WIDTH; i++) total.at[i] += part[i];
       }
-      finish(args, {rows_[piece]}, columns_[piece], total, loaded_[piece]);
+      finish(args, {rows_[piece]}, columns_[piece], Scaling(args, columns_[piece])(total),
+             loaded_[piece]);
     }
   }
 
@@ -342,9 +269,8 @@ INLINE void consume(const Args& args, char* shared, u32 smem, u32 warp) {
   Ring<A_STAGES> a;
   Ring<B_STAGES> b;
   for_each_tile(args, [&](const Tile& tile) {
-    Sums sums;
-    start_from_bias(args, sums, tile);
-    Choose<SPLIT == 1, DirectEnding, SplitEnding>::Type ending(args, tile, warp);
+    Sums sums(args, tile.column, split_rank() == 0);
+    Choose<SPLIT == 1, WholeEnding, SplitEnding>::Type ending(args, tile, warp);
     if (tile.first) {
       await_announcements<CONSUMERS + HELPERS>();
       wait_for_earlier_kernels();

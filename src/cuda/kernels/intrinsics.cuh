@@ -17,6 +17,10 @@ struct bfloat {
   u16 bits;
 };
 
+struct Pixel {
+  int w, h, d, n;
+};
+
 /// A kernel may start while those before it still run. It must touch nothing but constants until
 /// this returns.
 INLINE void wait_for_earlier_kernels() {
@@ -29,6 +33,29 @@ INLINE void admit_next_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
+}
+
+/// A load that stays where it is written. ptxas sinks a read-only one below the wait for earlier
+/// kernels, onto the critical path.
+INLINE float4 load_in_order(const float* from) {
+  float4 v;
+  asm volatile("ld.global.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w)
+               : "l"(from)
+               : "memory");
+  return v;
+}
+
+INLINE void prefetch_line(const void* address) {
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+}
+
+/// Four integers as the bytes of a word, each clamped to 0 to 255.
+INLINE u32 narrow_quad(int a, int b, int c, int d) {
+  u32 quad;
+  asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, 0;" : "=r"(quad) : "r"(d), "r"(c));
+  asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %0;" : "+r"(quad) : "r"(b), "r"(a));
+  return quad;
 }
 
 INLINE float widen(half x) {

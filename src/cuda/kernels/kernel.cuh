@@ -18,7 +18,7 @@ INLINE Index thread_number() { return Index(blockIdx.x) * THREADS + Index(thread
 template <class Values>
 INLINE void finish(const Args& args, const Row& row, Index column, const Values& values,
                    const Epilogue::Loaded& loaded) {
-  Vector<Output::Value, WIDTH> results;
+  Vector<Epilogue::Result, WIDTH> results;
   UNROLL for (int i = 0; i < WIDTH; i++) results.at[i] = Epilogue::apply(values[i], loaded, i);
   Output::store(args, row, column, results);
 }

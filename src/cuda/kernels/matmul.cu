@@ -8,7 +8,7 @@ KERNEL {
   const Index row = peel(batch, ROWS);
   begin();
   if (batch >= BATCH) return;
-  Vector<A::Value, WIDTH> sums = {};
+  Vector<decltype(A::Value{} * B::Value{}), WIDTH> sums = {};
   _Pragma("unroll 4") for (Index k = 0; k < DEPTH; k++) {
     const A::Value a = A::load(args, {batch, row}, k)[0];
     const B::Loaded b = B::load(args, {batch, k}, column);

@@ -9,7 +9,7 @@ struct Row {
   Index at[4];
 };
 
-/// Where the host learns of an index out of range.
+/// Where the host learns of an index out of range, or of a check that failed.
 struct Fault {
   long long site, index, size;
 };
@@ -33,6 +33,21 @@ template <class Half, int N>
 struct alignas(2 * N) Pairs {
   u32 pair[N / 2];
   INLINE float operator[](int i) const { return widen_pair(Half{}, pair[i / 2], i % 2); }
+};
+
+/// Bytes as they lie in memory, four to a register.
+template <int N>
+struct alignas(N) Quads {
+  u32 quad[N / 4];
+  INLINE unsigned char operator[](int i) const {
+    return __byte_perm(quad[i / 4], 0, 0x4440 + i % 4);
+  }
+};
+
+/// A whole number that is clamped to a byte only as it is stored, since one instruction does both.
+struct Level {
+  int number;
+  INLINE operator unsigned char() const { return min(max(number, 0), 255); }
 };
 
 template <class T>
@@ -64,7 +79,10 @@ struct Operand {
   using Stored = StoredType;
   using Value = Wide<Stored>;
   static constexpr bool PAIRED = IS_HALF<Stored> && ACCESS == Access::Aligned && WIDTH > 1;
-  using Spread = typename Choose<PAIRED, Pairs<Stored, WIDTH>, Vector<Stored, WIDTH>>::Type;
+  static constexpr bool IN_QUADS =
+      SAME<Stored, unsigned char> && ACCESS == Access::Aligned && WIDTH >= 4;
+  using Unpaired = typename Choose<IN_QUADS, Quads<WIDTH>, Vector<Stored, WIDTH>>::Type;
+  using Spread = typename Choose<PAIRED, Pairs<Stored, WIDTH>, Unpaired>::Type;
   using Loaded = typename Choose<ACCESS == Access::Uniform, Splat<Stored>, Spread>::Type;
 
   static INLINE Stored* address(const Args& args, const Row& row, Index column) {
@@ -85,13 +103,19 @@ struct Operand {
     }
   }
 
+  template <class T = Value>
   static INLINE void store(const Args& args, const Row& row, Index column,
-                           const Vector<Value, WIDTH>& values) {
+                           const Vector<T, WIDTH>& values) {
     if constexpr (ACCESS == Access::Aligned) {
       Spread stored;
       if constexpr (PAIRED) {
         UNROLL for (int i = 0; i < WIDTH / 2; i++) {
           stored.pair[i] = narrow_pair(Stored{}, values[2 * i], values[2 * i + 1]);
+        }
+      } else if constexpr (IN_QUADS) {
+        const auto number = [&](int i) { return Level{values[i]}.number; };
+        UNROLL for (int i = 0; i < WIDTH; i += 4) {
+          stored.quad[i / 4] = narrow_quad(number(i), number(i + 1), number(i + 2), number(i + 3));
         }
       } else {
         UNROLL for (int i = 0; i < WIDTH; i++) stored.at[i] = narrow<Stored>(values[i]);

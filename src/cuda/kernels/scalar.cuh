@@ -72,6 +72,9 @@ INLINE Wide<To> fn_cast(T x) {
   } else if constexpr (IS_FLOAT<T> && !IS_FLOAT<To> && !SAME<To, bool>) {
     if (x >= T(highest<To>())) return highest<To>();
     return x <= T(lowest<To>()) ? lowest<To>() : x != x ? To(0) : To(x);
+  } else if constexpr (SAME<To, float> && SAME<T, unsigned char>) {
+    // The instruction that converts small integers is four times slower.
+    return __uint_as_float(0x4b000000 | x) - 0x1p23f;
   } else {
     return To(x);
   }
@@ -155,6 +158,12 @@ INLINE T fn_pow(T base, T exponent) {
     }
     return T(power);
   }
+}
+
+/// round(x) + `whole`, for a sum that is then clamped to a byte. NaN gives 0.
+INLINE int round_and_add(float x, float whole) {
+  constexpr float NO_FRACTION = 0x1.8p23f;
+  return __float2int_rn(whole == 0 ? x : __fadd_rn(x, NO_FRACTION) + (whole - NO_FRACTION));
 }
 
 // Cheaper forms, for a float32 result that is about to be rounded to 16 bits.

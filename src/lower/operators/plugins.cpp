@@ -43,16 +43,14 @@ Expr survivors(Expr boxes, Expr members, int64_t most, float overlap) {
   ir::Builder& builder = *boxes.builder;
   const Dim& length = boxes.dim(1);
   const Expr priority = where(members, widen(size(builder, length) - iota(builder, length)), 0);
-  const Dim count = builder.graph().fresh_symbol();
-  const Expr rows =
-      add(builder, op::Nms{false, count},
-          {widen(boxes), priority, size(builder, most), priority.like(overlap), priority.like(0)},
-          {count})[0];
-  const Expr places = pick(rows, 1, 0) * size(builder, length) + pick(rows, 1, 2);
+  const Expr kept = widen(boxes).apply(op::Suppress{false, min(length, most)},
+                                       {priority, priority.like(overlap), priority.like(0)});
+  // An empty place holds -1, which marks a spare one at the end.
+  const Expr places = reshape(kept, {kept.dim(0), kept.dim(1) * kept.dim(2)});
   const Expr marks =
-      broadcast_to(priority.like(0), {boxes.dim(0) * length})
-          .apply(op::ScatterElements{0}, {places, broadcast_to(priority.like(1), places.shape())});
-  return reshape(greater(marks, 0), {boxes.dim(0), length});
+      broadcast_to(priority.like(0), {boxes.dim(0), length + 1})
+          .apply(op::ScatterElements{1}, {places, broadcast_to(priority.like(1), places.shape())});
+  return greater(slice(marks, 1, 0, length), 0);
 }
 
 Expr count_of(Expr real) { return reduce(Reduction::Sum, cast(real, DType::Int32), {1}); }

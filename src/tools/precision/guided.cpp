@@ -38,7 +38,7 @@ class GuidedBuild {
     if (best || choices_.precision == "int8") calibrate_once();
     if (choices_.precision == "int8" && !has_int8()) {
       note("no layer of the model gains from int8, so the engine runs in fp32");
-      choices_ = {.shapes = choices_.shapes};
+      choices_ = {.shapes = choices_.shapes, .search = choices_.search};
     }
     if (choices_.precision == "int8" && !guidance_.tolerance) {
       pin_sensitive_layers();
@@ -60,7 +60,7 @@ class GuidedBuild {
 
  private:
   std::shared_ptr<plan::Backend> backend_for(const std::string& precision) const {
-    return engine::make_backend(precision, placement_, std::make_shared<Cache>());
+    return engine::make_backend(precision, placement_, std::make_shared<Cache>(), choices_.search);
   }
 
   bool has_int8() const {
@@ -86,6 +86,8 @@ class GuidedBuild {
 
   /// The user's own pins come later, and may undo some.
   void pin_sensitive_layers() {
+    const std::string floats = to_string(backend_for("int8")->precision());
+    for (engine::Pin& pin : sensitive_) pin.precision = floats;
     choices_.pins.insert(choices_.pins.begin(), sensitive_.begin(), sensitive_.end());
     const auto pinned = engine::pinned_nodes(model_.model(), choices_);
     std::erase_if(choices_.pins, [&](const engine::Pin& pin) {

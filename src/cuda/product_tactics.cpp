@@ -1,10 +1,8 @@
-#include "cuda/hopper.h"
-
+// The routes by which a convolution or a matrix product reaches our tensor-core kernels.
 #include <algorithm>
 #include <map>
 
 #include "cuda/fold.h"
-#include "cuda/formula.h"
 #include "cuda/product.h"
 #include "cuda/volume.h"
 
@@ -47,10 +45,23 @@ std::optional<Product> matmul_as_product(const plan::Group& group) {
                  {plan::row_major(rank - 1), {rank - 1}}};
 }
 
-/// Whether the copy engine can read it where it is.
-bool is_ready(const Operand& x, DType dtype) {
+bool suits_hopper(const Product& product, const Gpu& gpu) {
+  return gpu.is_hopper() && product.is_addressable();
+}
+
+Tilings tilings_of(const Product& product, const ir::Binding& binding, const Gpu& gpu,
+                   size_t count) {
+  return (suits_hopper(product, gpu) ? hopper_tilings : warp_tilings)(product, binding, gpu, count);
+}
+
+/// Whether a kernel can read the input where it is, 16 bytes at a time.
+bool is_ready(const Product& product, DType dtype, const Gpu& gpu) {
+  const Operand& x = product.x;
+  const int64_t piece = 16 / size_of(dtype);
   const std::optional<ir::Dim> pitch = x.pixel_pitch();
-  return x.dtype == dtype && x.alignment >= 16 && !x.constant && pitch && pitch->is_multiple_of(8);
+  return x.dtype == dtype && x.alignment >= 16 && !x.constant && pitch &&
+         pitch->is_multiple_of(piece) &&
+         x.shape[1].is_multiple_of(suits_hopper(product, gpu) ? piece / 8 : piece);
 }
 
 /// A product, and the fold that it follows from.
@@ -62,40 +73,40 @@ struct Route {
 /// The likely best first.
 std::vector<Route> routes_of(const Request& request, const Product& product, DType dtype) {
   constexpr double kFoldedBytesPerCycle = 900;
-  // Estimates must not count the bias, which costs no loads.
-  Product unbiased = product;
-  take_bias(unbiased.group, unbiased.results[1]);
-  if (is_ready(product.x, dtype) && product.is_addressable()) return {{std::nullopt, unbiased}};
-
   const Gpu& gpu = request.toolbox.gpu;
+  if (is_ready(product, dtype, gpu)) return {{std::nullopt, product}};
+
   std::multimap<double, Route> ranked;
   for (const Fold& fold : possible_folds(product)) {
-    Product result = folded(unbiased, fold, dtype);
-    if (!result.is_addressable()) continue;
-    const auto bytes = static_cast<double>(2 * request.likely(ir::product(result.x.shape)));
-    for (const Tiling& best : promising_tilings(result, request.typical, gpu, 1)) {
-      ranked.emplace(estimate(result, best, request.typical, gpu) + bytes / kFoldedBytesPerCycle,
-                     Route{fold, result});
+    Product result = folded(product, fold, dtype);
+    const int64_t bytes = size_of(dtype) * request.likely(ir::product(result.x.shape));
+    for (const auto& best : tilings_of(result, request.typical, gpu, 1)) {
+      ranked.emplace(
+          best->cycles(result, request.typical) + static_cast<double>(bytes) / kFoldedBytesPerCycle,
+          Route{fold, result});
     }
   }
   std::vector<Route> routes;
   for (auto& [cycles, route] : ranked) routes.push_back(std::move(route));
-  routes.resize(std::min<size_t>(routes.size(), 4));
+  routes.resize(std::min<size_t>(routes.size(), request.is_thorough() ? 8 : 4));
   return routes;
 }
 
-/// One tiling each for sizes like the typical ones, and for far smaller and larger ones.
-std::vector<Tiling> tilings_for_any_size(const Request& request, const Product& product) {
-  constexpr int64_t kFar = 12;
+/// One tiling each for sizes like the typical ones, and for smaller and larger ones.
+Tilings tilings_for_any_size(const Request& request, const Product& product) {
   ir::Symbols symbols;
   product.rows(false).collect_symbols(symbols);
-  std::vector<Tiling> tilings;
-  for (const auto& [times, over] : {std::pair<int64_t, int64_t>(1, 1), {kFar, 1}, {1, kFar}}) {
+  Tilings tilings;
+  for (const auto& [times, over] : {std::pair<int64_t, int64_t>(1, 1), {4, 1}, {1, 4}, {32, 1}}) {
     ir::Binding binding = request.typical;
     if (!symbols.empty())
       binding[*symbols.begin()] = std::max<int64_t>(1, binding[*symbols.begin()] * times / over);
-    for (const Tiling& best : promising_tilings(product, binding, request.toolbox.gpu, 1)) {
-      if (std::ranges::count(tilings, best) == 0) tilings.push_back(best);
+    for (const auto& best : tilings_of(product, binding, request.toolbox.gpu, 1)) {
+      // Each takes time to compile, so it must promise a clear gain.
+      const auto is_close = [&](const auto& other) {
+        return other->cycles(product, binding) < 1.1 * best->cycles(product, binding);
+      };
+      if (std::ranges::none_of(tilings, is_close)) tilings.push_back(best);
     }
   }
   return tilings;
@@ -103,20 +114,22 @@ std::vector<Tiling> tilings_for_any_size(const Request& request, const Product& 
 
 }  // namespace
 
-Tactics hopper_tactics(const Request& request) {
-  constexpr size_t kMostTactics = 10;
+Tactics tensor_core_tactics(const Request& request) {
   const plan::Group& group = request.group;
-  const DType dtype = request.toolbox.stored(group.inputs[1].dtype);
-  if (!request.toolbox.gpu.is_hopper() || !is_half(dtype) || !group.inputs[1].constant) return {};
-  const std::optional<Product> product =
+  const DType dtype = request.toolbox.stored(
+      group.inputs[0].dtype == DType::UInt8 ? DType::UInt8 : group.inputs[1].dtype);
+  const bool of_bytes = dtype == DType::UInt8 && group.inputs[1].dtype == DType::Int8;
+  if (!(of_bytes || request.toolbox.gpu.multiplies(dtype)) || !group.inputs[1].constant) return {};
+  std::optional<Product> product =
       group.anchored<op::Conv>() != nullptr ? conv_as_product(group) : matmul_as_product(group);
   if (!product || !ir::is_static(product->weights.shape) || !product->x.shape[1].is_constant() ||
       ir::product(product->weights.shape) == 0 || ir::product(product->x.shape) == 0) {
     return {};
   }
+  product->take_columns(dtype);
 
   Tactics tactics;
-  const auto offer = [&](const Route& route, const std::vector<Tiling>& tilings) {
+  const auto offer = [&](const Route& route, const Tilings& tilings) {
     if (tilings.empty()) return;
     const auto make = [request, product, fold = route.fold, tilings, dtype] {
       Chain chain(request.toolbox, request.group);
@@ -125,19 +138,20 @@ Tactics hopper_tactics(const Request& request) {
                   tilings);
       return std::move(chain).seal();
     };
-    tactics.push_back({fmt::format("{}wgmma {}", route.fold ? to_string(*route.fold) + ", " : "",
-                                   join(tilings, " or ")),
+    tactics.push_back({(route.fold ? to_string(*route.fold) + ", " : "") +
+                           join(tilings, " or ", std::mem_fn(&Tiling::name)),
                        make});
   };
   const std::vector<Route> routes = routes_of(request, *product, dtype);
+  const Gpu& gpu = request.toolbox.gpu;
+  const size_t usual = (gpu.is_hopper() ? 10 : 5) * (routes.size() > 1 ? 2 : 5) / 5;
   for (const Route& route : routes) {
     if (!request.is_timed()) {
       offer(route, tilings_for_any_size(request, route.product));
       break;
     }
-    const size_t count = routes.size() > 1 ? 4 : kMostTactics;
-    for (const Tiling& tiling :
-         promising_tilings(route.product, request.typical, request.toolbox.gpu, count))
+    const size_t count = request.is_thorough() ? 3 * usual : usual;
+    for (const auto& tiling : tilings_of(route.product, request.typical, gpu, count))
       offer(route, {tiling});
   }
   return tactics;

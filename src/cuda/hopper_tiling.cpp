@@ -1,29 +1,27 @@
-// Which tilings a product can have, and which of them are worth timing.
+#include "cuda/hopper_tiling.h"
+
 #include <algorithm>
 #include <map>
 
 #include "base/arithmetic.h"
-#include "cuda/formula.h"
-#include "cuda/product.h"
-#include "cuda/volume.h"
 
 namespace conrod::cuda {
 namespace {
 
 constexpr int64_t kHalfOfShared = int64_t{113} * 1024;
 
-int64_t taps_per_load(const Product& product, const Tiling& tiling) {
+int64_t taps_per_load(const Product& product, const HopperTiling& tiling) {
   return tiling.halo ? product.window.size[1] * product.window.size[2] : 1;
 }
 
 /// Over the whole depth, before it is split.
-int64_t loads_of(const Product& product, const Tiling& tiling) {
-  return element_count(product.window.size) * ceil_div(product.channels(), tiling.block_k) /
+int64_t loads_of(const Product& product, const HopperTiling& tiling) {
+  return element_count(product.window.size) * ceil_div(product.words(), tiling.block_k) /
          taps_per_load(product, tiling);
 }
 
 /// Makes the rings as deep as shared memory allows. False if they cannot be deep enough.
-bool deepen(const Product& product, Tiling& tiling, const Gpu& gpu) {
+bool deepen(const Product& product, HopperTiling& tiling, const Gpu& gpu) {
   constexpr int64_t kDeepest = 36;
   const int64_t taps = taps_per_load(product, tiling);
   const int64_t loads = loads_of(product, tiling) / tiling.split;
@@ -39,14 +37,14 @@ bool deepen(const Product& product, Tiling& tiling, const Gpu& gpu) {
   return false;
 }
 
-bool has_registers(const Tiling& tiling) {
+bool has_registers(const HopperTiling& tiling) {
   // ptxas checks a product's width against the registers at launch, whatever is raised later.
   return tiling.tile_n / 2 + 26 <= tiling.registers() &&
          tiling.slabs * tiling.tile_n / 2 + 56 <= tiling.most_registers();
 }
 
 /// Settles how the tiles are dealt out and what stays in shared memory. False if nothing fits.
-bool complete(const Product& product, Tiling& tiling, int64_t rows, const Gpu& gpu) {
+bool complete(const Product& product, HopperTiling& tiling, int64_t rows, const Gpu& gpu) {
   const int64_t most_rows_in_box = product.is_pointwise() ? 256 : 1024;
   const int64_t slots = int64_t{gpu.multiprocessors} * tiling.occupancy;
   const int64_t tiles = tiling.tiles(product, rows);
@@ -63,12 +61,11 @@ bool complete(const Product& product, Tiling& tiling, int64_t rows, const Gpu& g
   return deepen(product, tiling, gpu);
 }
 
-std::vector<Tiling> shapes_for(const Product& product) {
-  const int64_t channels = product.channels();
-  std::vector<int> blocks = {channels <= 16 ? 16 : channels <= 32 ? 32 : 64};
-  if (channels > 64 && channels < 256 && round_up(channels, 32) < round_up(channels, 64))
-    blocks.push_back(32);
-  std::vector<Tiling> shapes;
+std::vector<HopperTiling> shapes_for(const Product& product) {
+  const int64_t words = product.words();
+  std::vector<int> blocks = {words <= 16 ? 16 : words <= 32 ? 32 : 64};
+  if (words > 64 && words < 256 && round_up(words, 32) < round_up(words, 64)) blocks.push_back(32);
+  std::vector<HopperTiling> shapes;
   for (int tile_n = 32; tile_n <= 256; tile_n += 32) {
     // A narrower tile would need no more of them.
     if (tile_n > 32 &&
@@ -84,89 +81,30 @@ std::vector<Tiling> shapes_for(const Product& product) {
 
 }  // namespace
 
-bool Product::is_pointwise() const {
-  const ir::Window plain = ir::Window::plain({1, 1, 1});
-  return window.size == plain.size && window.stride == plain.stride &&
-         window.pad_before == plain.pad_before && window.pad_after == plain.pad_after;
-}
-
-bool Product::has_depth() const {
-  return window.size[0] != 1 || window.stride[0] != 1 || window.pad_before[0] != 0 ||
-         window.pad_after[0] != 0;
-}
-
-ir::Dims Product::box(bool halo) const {
-  ir::Dims sizes = out;
-  // The padding before the next line, or image, also serves as the padding after this one.
-  for (int axis = 1; halo && axis < kVolumeAxes; ++axis) {
-    sizes[axis] = x.shape[2 + axis] + ir::max(window.pad_before[axis], window.pad_after[axis]);
-  }
-  return sizes;
-}
-
-ir::Dim Product::rows(bool halo) const {
-  const ir::Dims sizes = box(halo);
-  return x.shape[0] * ir::product(sizes) - (sizes[1] - out[1]) * sizes[2] - (sizes[2] - out[2]);
-}
-
-bool Product::is_addressable() const {
-  if (is_pointwise()) return true;
-  const int64_t limit = has_depth() ? 16 : 128;
-  for (int axis = 0; axis < kVolumeAxes; ++axis) {
-    for (const ir::Dim& pad : {window.pad_before[axis], window.pad_after[axis]}) {
-      if (pad.bounds().high >= limit) return false;
-    }
-    if (window.span(axis) > limit || window.stride[axis] > 8) return false;
-  }
-  return true;
-}
-
-bool Product::allows_halo() const {
-  for (int axis = 1; axis < kVolumeAxes; ++axis) {
-    if (window.stride[axis] != 1 || window.dilation[axis] != 1 ||
-        !ir::is_static({x.shape[4], window.pad_before[axis], window.pad_after[axis]}) ||
-        window.pad_before[axis].value() >= window.size[axis]) {
-      return false;
-    }
-  }
-  const int64_t taps = window.size[1] * window.size[2];
-  return taps > 1 && taps <= 25;
-}
-
-int64_t Tiling::a_rows(const Product& product) const {
+int64_t HopperTiling::a_rows(const Product& product) const {
   if (!halo) return tile_m();
   return tile_m() + (product.window.size[1] - 1) * product.box(true)[2].value() +
          product.window.size[2] - 1;
 }
 
-int64_t Tiling::shared_bytes(const Product& product) const {
+int64_t HopperTiling::shared_bytes(const Product& product) const {
   const int64_t row_bytes = int64_t{2} * block_k;
   const int64_t partials = split > 1 ? int64_t{4} * tile_m() * tile_n : 0;
   return a_stages * (round_up(a_rows(product) * row_bytes, 1024) + 16) +
          b_stages * (tile_n * row_bytes + 16) + partials + 8;
 }
 
-int64_t Tiling::tiles(const Product& product, int64_t rows) const {
+int64_t HopperTiling::tiles(const Product& product, int64_t rows) const {
   return ceil_div(rows, tile_m()) * ceil_div(product.columns(), tile_n);
 }
 
-std::string to_string(const Tiling& t) {
+std::string to_string(const HopperTiling& t) {
   return fmt::format("{}x{}x{} in {} by {}{}{}", t.tile_m(), t.tile_n, t.block_k, t.groups,
                      t.occupancy, t.split > 1 ? fmt::format(" split {}", t.split) : "",
                      t.halo ? " halo" : "");
 }
 
-int64_t fetched_bytes(const Product& product) {
-  int64_t bytes = 0;
-  for (const int number : live_steps(product.group.formula)) {
-    const plan::Formula::Step& step = product.group.formula.steps[number];
-    if (step.kind == plan::Formula::Step::Kind::Load)
-      bytes += size_of(product.group.inputs[step.input].dtype);
-  }
-  return bytes;
-}
-
-double estimate(const Product& product, const Tiling& t, const ir::Binding& binding,
+double estimate(const Product& product, const HopperTiling& t, const ir::Binding& binding,
                 const Gpu& gpu) {
   // In cycles, and bytes a cycle, of one multiprocessor.
   constexpr double kLoadLatency = 900;
@@ -192,7 +130,7 @@ double estimate(const Product& product, const Tiling& t, const ir::Binding& bind
                        weights_share * steps * t.tile_n * 2 * t.block_k;
   const double results =
       real(t.tile_m()) * real(std::min<int64_t>(t.tile_n, product.columns())) / t.split;
-  const double ending = results * real(2 + fetched_bytes(product)) / feed;
+  const double ending = results * real(product.ending_bytes()) / feed;
   const double waiting =
       kLoadLatency * std::max(loads / t.a_stages, t.resident ? 0 : steps / t.b_stages);
 
@@ -204,30 +142,31 @@ double estimate(const Product& product, const Tiling& t, const ir::Binding& bind
   return real(each) * tile + (t.split > 1 ? kExchange : 0) + (t.occupancy == 1 ? kLateStart : 0);
 }
 
-std::vector<Tiling> promising_tilings(const Product& product, const ir::Binding& binding,
-                                      const Gpu& gpu, size_t count) {
-  std::multimap<double, Tiling> ranked;
+std::vector<HopperTiling> promising_hopper_tilings(const Product& product,
+                                                   const ir::Binding& binding, const Gpu& gpu,
+                                                   size_t count) {
+  std::multimap<double, HopperTiling> ranked;
   for (const bool halo : {false, true}) {
     if (halo && !product.allows_halo()) continue;
     const int64_t rows = std::max<int64_t>(1, product.rows(halo).evaluate(binding));
-    for (const Tiling& shape : shapes_for(product)) {
+    for (const HopperTiling& shape : shapes_for(product)) {
       for (const auto& [split, occupancy] :
            {std::pair(1, 1), {1, 2}, {2, 1}, {2, 2}, {4, 1}, {4, 2}, {8, 2}}) {
-        Tiling tiling{shape.groups, shape.slabs, shape.tile_n, shape.block_k,
-                      split,        halo,        occupancy};
+        HopperTiling tiling{shape.groups, shape.slabs, shape.tile_n, shape.block_k,
+                            split,        halo,        occupancy};
         if (complete(product, tiling, rows, gpu))
           ranked.emplace(estimate(product, tiling, binding, gpu), tiling);
       }
     }
   }
   // The estimate is rough, so spread the bets over tile shapes.
-  constexpr int kMostOfOneShape = 2;
-  constexpr double kHopeless = 1.8;
-  std::vector<Tiling> chosen;
+  const int most_of_one_shape = count > 10 ? 4 : 2;
+  const double hopeless = count > 10 ? 2.5 : 1.8;
+  std::vector<HopperTiling> chosen;
   std::map<std::pair<int, int>, int> taken;
   for (const auto& [cycles, tiling] : ranked) {
-    if (chosen.size() == count || cycles > kHopeless * ranked.begin()->first) break;
-    if (++taken[{tiling.tile_m(), tiling.tile_n}] <= kMostOfOneShape) chosen.push_back(tiling);
+    if (chosen.size() == count || cycles > hopeless * ranked.begin()->first) break;
+    if (++taken[{tiling.tile_m(), tiling.tile_n}] <= most_of_one_shape) chosen.push_back(tiling);
   }
   return chosen;
 }
