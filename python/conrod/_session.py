@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from conrod._native import session
 _CPU = "CPUExecutionProvider"
 _CUDA = "CUDAExecutionProvider"
 _TENSORRT = "TensorrtExecutionProvider"
+_ON = ("true", "1")
 _ELEMENTS = {"float32": "float", "float64": "double"}
 
 
@@ -39,23 +41,34 @@ def _describe(port: _native.Port) -> NodeArg:
     return NodeArg(port.name, kind, [] if port.is_sequence else session.sizes(port))
 
 
-def _device_for(providers: Sequence[Any], options: Sequence[Mapping[str, Any]]) -> str:
-    """A GPU's provider may fall back on the CPU, as in ONNX Runtime, unless it names its card."""
+def _chosen(
+    providers: Sequence[Any], options: Sequence[Mapping[str, Any]]
+) -> tuple[str, Mapping[str, Any]]:
+    """The first provider that is the CPU's or a GPU's, and its settings."""
     for index, provider in enumerate(providers):
         name, settings = (provider, {}) if isinstance(provider, str) else provider
-        card = (options[index] if index < len(options) else settings).get("device_id", 0)
-        if name in (_CUDA, _TENSORRT):
-            return f"cuda:{card}" if int(card) else "auto"
-        if name == _CPU:
-            return "cpu"
-    return "auto"
+        if name in (_CPU, _CUDA, _TENSORRT):
+            return name, options[index] if index < len(options) else settings
+    return _CUDA, {}
+
+
+def _device_for(provider: str, settings: Mapping[str, Any]) -> str:
+    """A GPU's provider may fall back on the CPU, as in ONNX Runtime, unless it names its card."""
+    card = int(settings.get("device_id", 0))
+    return "cpu" if provider == _CPU else f"cuda:{card}" if card else "auto"
+
+
+def _precision_for(settings: Mapping[str, Any]) -> str | None:
+    asked = (p for p in ("fp16", "bf16") if str(settings.get(f"trt_{p}_enable")).lower() in _ON)
+    return next(asked, None)
 
 
 class InferenceSession:
     """`onnxruntime.InferenceSession`, for a model, an engine file or an `Engine`.
 
     Of `sess_options` it reads `intra_op_num_threads`, and of `providers` the first that is the
-    CPU's or a GPU's. Other keywords go to `conrod.build`, or to `conrod.load` for an engine file.
+    CPU's or a GPU's, with its `device_id`, `trt_fp16_enable` and `trt_bf16_enable`. Other keywords
+    go to `conrod.build`, or to `conrod.load` for an engine file.
     """
 
     __module__ = "conrod"
@@ -77,11 +90,19 @@ class InferenceSession:
             return
         if isinstance(providers, str):
             _arguments.refuse("providers", "a list", providers)
-        options.setdefault("device", _device_for(providers or (), provider_options or ()))
+        provider, settings = _chosen(providers or (), provider_options or ())
+        options.setdefault("device", _device_for(provider, settings))
         options.setdefault("threads", getattr(sess_options, "intra_op_num_threads", 0) or None)
         is_path = isinstance(path_or_bytes, str | os.PathLike)
         is_built = is_path and session.is_engine_file(_arguments.path(path_or_bytes))
-        self._engine = (load if is_built else build)(path_or_bytes, **options)
+        maker: Any = load if is_built else build
+        if unknown := options.keys() - inspect.signature(maker).parameters.keys():
+            raise _native.Error(
+                f"conrod.{maker.__name__} does not take {min(unknown)!r}\n  leave it out"
+            )
+        if not is_built:
+            options.setdefault("precision", _precision_for(settings))
+        self._engine = maker(path_or_bytes, **options)
 
     def run(
         self,

@@ -1,3 +1,6 @@
+import json
+import zipfile
+
 import onnxruntime
 import pytest
 
@@ -43,6 +46,22 @@ def test_run_gives_lists_in_the_order_asked(device, tmp_path):
         assert ours.get_modelmeta().custom_metadata_map == {"names": "cat,dog"}
         for names in (None, [], ["difference", "total"], ["difference"]):
             assert_same(ours.run(names, FEED), theirs.run(names, FEED))
+
+
+@pytest.mark.parametrize(
+    ("settings", "precision"),
+    [
+        ({"trt_fp16_enable": True}, "fp16"),
+        ({"trt_fp16_enable": "False", "trt_bf16_enable": "1"}, "bf16"),
+        ({"trt_engine_cache_enable": True}, "fp32"),
+    ],
+)
+def test_the_tensorrt_providers_settings_choose_the_precision(settings, precision, tmp_path):
+    providers = ["AzureExecutionProvider", ("TensorrtExecutionProvider", settings)]
+    conrod.InferenceSession(pair(), providers=providers)._engine.save(tmp_path / "e")
+    assert json.loads(zipfile.ZipFile(tmp_path / "e").read("conrod.json"))["precision"] == precision
+    with pytest.raises(conrod.Error, match="conrod.load does not take 'precision'"):
+        conrod.InferenceSession(tmp_path / "e", providers=providers, precision="fp16")
 
 
 def test_slips_are_named():
