@@ -82,11 +82,6 @@ std::vector<trt::Profile> profiles_for(const Request& request, const engine::Imp
                        in_quotes(name), join(range.opt, "x")));
     }
   }
-  if (request.batch > 1 && std::ranges::none_of(profiles.front(), [&](const auto& entry) {
-        return !entry.second.opt.empty() && entry.second.opt.front() == request.batch;
-      })) {
-    note("--batch has no effect: the model or the shapes fix the batch");
-  }
   return profiles;
 }
 

@@ -217,7 +217,10 @@ void apply(const Flag& flag, const std::string& argument, Request& request) {
   CONROD_CHECK(flag.apply != refuse, "{} is not available\n  {}", name, flag.text);
   const size_t sign = argument.find('=');
   const std::string value = sign == std::string::npos ? "" : argument.substr(sign + 1);
-  CONROD_CHECK(!flag.value.empty() || value.empty(), "{} takes no value", name);
+  // trtexec turns a switch on whatever its value, which is a trap where that says "off".
+  const bool says_on = value.empty() || value == "1" || value == "true" || value == "True";
+  CONROD_CHECK(!flag.value.empty() || says_on, "{} takes no value\n  leave it out to turn it off",
+               name);
   CONROD_CHECK(flag.value.empty() || !value.empty(), "{0} needs a value\n  write {0}={1}", name,
                flag.value);
   try {

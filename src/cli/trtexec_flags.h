@@ -49,7 +49,8 @@ struct Request {
   int open_profile = 0;
   int used_profile = 0;
   ByName<Shape> shapes;
-  int batch = 1;
+  /// 0 if it is not given.
+  int batch = 0;
 
   bool skip_inference = false;
   std::map<int, Sample> samples;

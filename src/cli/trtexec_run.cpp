@@ -13,6 +13,17 @@
 namespace conrod::cli::trtexec {
 namespace {
 
+/// `--batch` for each leading axis that the model leaves open. A build has made its own use of it.
+ir::Binding batch_sizes(const engine::Engine& engine, const Request& request) {
+  ir::Binding sizes;
+  if (request.batch == 0 || request.load_engine.empty()) return sizes;
+  for (const engine::Port& port : engine.signature().inputs()) {
+    const std::string* symbol = port.type.rank() > 0 ? port.type.shape[0].symbol_name() : nullptr;
+    if (symbol != nullptr) sizes[*symbol] = request.batch;
+  }
+  return sizes;
+}
+
 /// `--shapes`, and for the other inputs the profile's, with the axes that they share kept equal.
 trt::Corner shapes_to_run(const engine::Engine& engine, const Request& request,
                           const std::set<std::string>& sizers) {
@@ -31,6 +42,7 @@ trt::Corner shapes_to_run(const engine::Engine& engine, const Request& request,
   trt::Corner usual =
       trt::corner_of(trt::whole_profile(engine, request.used_profile), &trt::Range::opt, sizers);
   ir::Binding binding = signature.bind(corner.shapes);
+  binding.merge(batch_sizes(engine, request));
   binding.merge(signature.bind(usual.shapes));
   for (const engine::Port& port : signature.inputs()) {
     if (port.type.is_tensor()) usual.shapes[port.name] = ir::evaluate(port.type.shape, binding);
@@ -164,6 +176,11 @@ void run_engine(const engine::Engine& engine, const Request& request) {
   const engine::Signature& signature = engine.signature();
   const std::set<std::string> sizers = trt::shape_tensors(engine);
   const trt::Corner corner = shapes_to_run(engine, request, sizers);
+  if (request.batch > 1 && std::ranges::none_of(corner.shapes, [&](const auto& entry) {
+        return !entry.second.empty() && entry.second.front() == request.batch;
+      })) {
+    note("--batch has no effect: the model or the shapes fix the batch");
+  }
   Data made_up = tools::seeded_inputs(signature, corner.shapes);
   for (const auto& [name, values] : corner.values) {
     const int index = signature.input_index(name);

@@ -197,6 +197,18 @@ def test_profiles_are_filled_in_and_chosen():
     assert "for b with dimensions 99x3" in trtexec("--loadEngine=e --shapes=a:99x3")
 
 
+def test_a_loaded_engine_takes_the_batch():
+    save(pair(), "m.onnx")
+    trtexec("--onnx=m.onnx --maxBatch=8 --saveEngine=e --buildOnly=true --fp16=1")
+    log = trtexec("--loadEngine=e --batch=5")
+    assert "for b with dimensions 5x3" in log
+    assert "--batch has no effect" not in log
+    assert "--batch has no effect" in trtexec("--loadEngine=e --batch=5 --shapes=a:2x3")
+    save(classifier(2), "fixed.onnx")
+    assert "--batch has no effect" in trtexec("--onnx=fixed.onnx --batch=5 --saveEngine=e")
+    assert "--batch has no effect" in trtexec("--loadEngine=e --batch=5")
+
+
 def test_a_shape_tensor_takes_its_values(device):
     save(reshaper(), "m.onnx")
     trtexec("--onnx=m.onnx --shapes=size:6x2 --saveEngine=e --skipInference")
