@@ -4,8 +4,10 @@
 import json
 import zipfile
 from io import BytesIO
+from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -135,6 +137,101 @@ def test_external_weights_are_found_by_the_path(tmp_path, host):
     assert_near(infer(context, host, image=IMAGES)["scores"], want, 1e-5)
 
 
+def test_external_weights_are_found_in_the_working_folder(scratch, host):
+    model = classifier(2)
+    job = Job(onnx.load(save_with_external_weights(model, scratch / "m.onnx"), None, False))
+    (want,) = oracle.onnxruntime_for(classifier())({"image": IMAGES})
+    assert_near(infer(job.engine().create_execution_context(), host, image=IMAGES)["scores"], want)
+
+
+def test_the_parser_says_what_it_supports():
+    good = classifier().SerializeToString()
+    bad = oracle.parse("(float[2] x) => (float[2] y) { y = local.Mystery(x) }").SerializeToString()
+
+    def parser():
+        return trt.OnnxParser(trt.Builder(Log()).create_network(), Log())
+
+    assert parser().supports_model(good) == (True, [([0, 1, 2, 3, 4], True)])
+    assert parser().supports_model(bad) == (False, [])
+    for content, count in ((good, 1), (bad, 0)):
+        asked = parser()
+        assert asked.supports_model_v2(content) == asked.is_subgraph_supported(0) == bool(count)
+        assert (asked.num_subgraphs, asked.num_errors) == (count, 1 - count)
+
+
+def test_a_script_pins_layers_by_their_operation():
+    job = Job(
+        parse(
+            """(float[2,4] x) => (float[2,4] y) {
+                [square] p = Pow(x, two)  [mean] m = ReduceMean<axes=[1]>(p)
+                [root] r = Sqrt(m)  [divide] d = Div(x, r)  [add] y = Add(d, x) }""",
+            two=np.float32(2),
+        )
+    )
+    job.config.set_flag(trt.BuilderFlag.FP16)
+    kinds = {
+        trt.LayerType.ELEMENTWISE: (trt.IElementWiseLayer, trt.ElementWiseOperation.POW),
+        trt.LayerType.REDUCE: (trt.IReduceLayer, trt.ReduceOperation.AVG),
+        trt.LayerType.UNARY: (trt.IUnaryLayer, trt.UnaryOperation.SQRT),
+    }
+    for layer in job.network:
+        layer.__class__, delicate = kinds[layer.type]
+        if layer.op == delicate:
+            layer.precision = trt.float32
+    pins = manifest_of(job.serialized())["pins"]
+    assert [pin["pattern"] for pin in pins] == ["square", "mean", "root"]
+    with pytest.raises(conrod.Error, match="layer by layer"):
+        layer.op = trt.ElementWiseOperation.SUB
+
+
+@pytest.mark.parametrize("kind", ["IElementWiseLayer", "IReduceLayer", "IUnaryLayer"])
+def test_every_layer_of_a_kind_has_an_operation(kind):
+    layer_type = trt.LayerType[kind[1:].removesuffix("Layer").upper()]
+    operators = [name for name, each in trt._layers._LAYER_TYPES.items() if each == layer_type]
+    assert operators
+    for name in operators:
+        layer = getattr(trt, kind)(None, SimpleNamespace(name="", op_type=name))
+        assert type(layer.op).__name__ == kind[1:].replace("Layer", "Operation")
+
+
+def test_habits_of_scripts_that_change_no_result(host):
+    class Pool(trt.IGpuAllocator):
+        def __init__(self):
+            super().__init__()
+
+    job = Job(classifier(2))
+    job.builder.fp16_mode = job.builder.int8_mode = None
+    job.builder.gpu_allocator = Pool()
+    for layer in job.network:
+        dla = job.config.can_run_on_DLA(layer)
+        job.config.set_device_type(layer, trt.DeviceType.DLA if dla else trt.DeviceType.GPU)
+    assert job.config.get_device_type(layer) == trt.DeviceType.GPU
+    engine = job.builder.build_engine(job.network, job.config)
+    assert isinstance(engine, trt.tensorrt.ICudaEngine)
+    assert "float32" in engine.get_binding_format_desc(0)
+    for each in (job.parser, job.network, job.config, job.builder):
+        each.__del__()
+    context = engine.create_execution_context_without_device_memory()
+    assert engine.device_memory_size > 0, "cuMemAlloc refuses 0"
+    context.device_memory = host.empty(engine.device_memory_size)
+    (want,) = oracle.onnxruntime_for(classifier())({"image": IMAGES})
+    assert_near(infer(context, host, image=IMAGES)["scores"], want, 1e-5)
+
+
+def test_bindings_may_stop_after_their_profiles(host):
+    job = Job(pair())
+    for rows in (1, 2, 3):
+        job.profile(a=[(rows, 3)] * 3, b=[(rows, 3)] * 3)
+    context = job.engine().create_execution_context()
+    context.active_optimization_profile = 1
+    a, b = floats(2, 3), floats(2, 3, seed=1)
+    assert context.set_binding_shape(4, a.shape)
+    assert context.set_binding_shape(5, b.shape)
+    bindings = [0] * 4 + [host.put(a), host.put(b), host.empty(24), host.empty(24)]
+    assert context.execute_v2(bindings), job.log.errors
+    np.testing.assert_array_equal(host.get(bindings[6], np.float32, (2, 3)), a + b)
+
+
 def test_what_is_out_of_scope_says_so():
     network = Job(pair()).network
     for attempt in (
@@ -147,6 +244,8 @@ def test_what_is_out_of_scope_says_so():
     with pytest.raises(conrod.Error, match="plugins.md"):
         trt.get_plugin_registry().get_plugin_creator("Mine", "1")
     assert not hasattr(trt, "Refitter")
+    with pytest.raises(conrod.Error, match="no debug tensors"):
+        network.mark_debug(network.get_output(0))
     with pytest.raises(conrod.Error, match="row-major"):
         network.get_input(0).allowed_formats = 1 << int(trt.TensorFormat.HWC8)
     with pytest.raises(conrod.Error, match="quantised"):
@@ -290,6 +389,13 @@ def test_profiler_and_inspector(host):
         trt.LayerInformationFormat.JSON
     )
     assert {layer["Name"] for layer in json.loads(described)["Layers"]} == set(times)
+    assert times["conv1 + relu"] > 0
+
+    times.clear()
+    context.enqueue_emits_profile = False
+    infer(context, host, image=IMAGES)
+    assert not times
+    assert context.report_to_profiler()
     assert times["conv1 + relu"] > 0
 
 

@@ -1,6 +1,7 @@
 """Whole scripts, as they were written for each release of TensorRT, on each kind of memory."""
 
 # ruff: noqa: F811
+import ctypes
 import os
 import subprocess
 import sys
@@ -249,24 +250,86 @@ def test_calibration_and_its_cache(memory, base):
     assert_near(int8_scores(memory, cached, wide=["conv1", "conv2", "head"]), SCORES)
 
 
+def test_a_calibrator_of_release_5_0(memory):
+    modern = calibrator_of(trt.IInt8EntropyCalibrator, memory)
+    want = int8_scores(memory, modern)
+    source = calibrator_of(trt.IInt8EntropyCalibrator, memory)
+    kind = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address_in = kind(("PyCapsule_GetPointer", ctypes.pythonapi))
+
+    class Calibrator(trt.IInt8EntropyCalibrator):
+        def get_batch_size(self):
+            return 4
+
+        def get_batch(self, bindings, names):
+            if not source.batches:
+                return None
+            (bindings[0],) = source.get_batch(names)
+            return bindings
+
+        def read_calibration_cache(self, length):
+            return None
+
+        def write_calibration_cache(self, ptr, size):
+            source.cache = ctypes.string_at(address_in(ptr, None), size)
+
+    np.testing.assert_array_equal(int8_scores(memory, Calibrator()), want)
+    assert source.cache == modern.cache
+
+
+def test_release_10_inside_the_scripts_own_cuda_graph(gpu, monkeypatch):
+    monkeypatch.setenv("CONROD_TENSORRT_DEVICE", gpu)
+    torch = pytest.importorskip("torch")
+    job = Job(classifier(2))
+    context = job.engine().create_execution_context()
+    image, scores = torch.zeros(2, 16, 8, 8, device=gpu), torch.zeros(2, 10, device=gpu)
+    context.set_tensor_address("image", image.data_ptr())
+    context.set_tensor_address("scores", scores.data_ptr())
+    assert context.execute_async_v3(torch.cuda.current_stream().cuda_stream), job.log.errors
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        assert context.execute_async_v3(torch.cuda.current_stream().cuda_stream), job.log.errors
+    for rows in (slice(0, 2), slice(2, 4)):
+        image.copy_(torch.from_numpy(IMAGES[rows]))
+        graph.replay()
+        assert_near(scores.cpu().numpy(), SCORES[rows])
+
+
+def test_execute_v2_follows_what_pytorch_has_enqueued(gpu, monkeypatch):
+    """Scripts call it on a tensor that the default stream is still making."""
+    monkeypatch.setenv("CONROD_TENSORRT_DEVICE", gpu)
+    torch = pytest.importorskip("torch")
+    context = Job(classifier(1)).engine().create_execution_context()
+    images, scores = torch.from_numpy(IMAGES).to(gpu), torch.zeros(1, 10, device=gpu)
+    image = torch.zeros_like(images[:1])
+    for row in range(4):
+        torch.cuda._sleep(50_000_000)
+        image.copy_(images[row : row + 1])
+        assert context.execute_v2([image.data_ptr(), scores.data_ptr()])
+        assert_near(scores.cpu().numpy(), SCORES[row : row + 1])
+
+
 SCRIPT = """
-import subprocess, sys
+import os, subprocess, sys
 import helper
 
 if __name__ == "__main__":
     classes = helper.scores(sys.argv[1]).argmax(1).tolist()
     print(sys.argv[1:], helper.trt.__version__, classes, flush=True)
-    child = "from tensorrt import Builder; print(Builder.__module__)"
+    os.chdir("/")
+    assert os.path.isfile(__file__)
+    child = "from tensorrt.tensorrt import Builder; print(Builder.__module__)"
     subprocess.run([sys.executable, "-c", child])
     sys.exit(3)
 """
 HELPER = """
 import numpy as np
 import tensorrt as trt
+from tensorrt.tensorrt import Runtime
 
 def scores(path):
     with open(path, "rb") as file:
-        engine = trt.Runtime(trt.Logger()).deserialize_cuda_engine(file.read())
+        engine = Runtime(trt.Logger()).deserialize_cuda_engine(file.read())
     images, scores = np.load("images.npy"), np.empty((4, 10), np.float32)
     context = engine.create_execution_context()
     context.set_binding_shape(0, images.shape)

@@ -36,14 +36,15 @@ def main(arguments: list[str]) -> int:
 
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_ALIAS, os.getenv("PYTHONPATH")]))
     sys.path.insert(1, _ALIAS)
-    sys.modules["tensorrt"] = sys.modules["conrod.tensorrt"]
+    runpy.run_path(os.path.join(_ALIAS, "tensorrt.py"))
     sys.argv = arguments[is_module:]
     if is_module:
         runpy.run_module(target, run_name="__main__", alter_sys=True)
     else:
         if not getattr(sys.flags, "safe_path", sys.flags.isolated):
             sys.path[0] = os.path.dirname(os.path.realpath(target))
-        runpy.run_path(target, run_name="__main__")
+        # Python's own `__file__` is absolute, and so survives a change of folder.
+        runpy.run_path(os.path.abspath(target), run_name="__main__")
     return 0
 
 

@@ -36,7 +36,7 @@ def _up_to(batch: int, network: INetworkDefinition) -> _Ranges:
 
 class Builder(Resource):
     platform_has_fast_fp16 = platform_has_fast_int8 = platform_has_tf32 = True
-    num_DLA_cores = 0  # noqa: N815
+    num_DLA_cores = max_DLA_batch_size = 0  # noqa: N815
     max_threads = 1
 
     # Before release 8 the builder itself held the settings.
@@ -68,7 +68,10 @@ class Builder(Resource):
     ) -> ICudaEngine | None:
         network._model()
         config = copy.copy(config)
-        config.flags |= self.fp16_mode << BuilderFlag.FP16 | self.int8_mode << BuilderFlag.INT8
+        if self.fp16_mode:
+            config.set_flag(BuilderFlag.FP16)
+        if self.int8_mode:
+            config.set_flag(BuilderFlag.INT8)
         config.int8_calibrator = config.int8_calibrator or self.int8_calibrator
         batch = _arguments.integer("max_batch_size", self.max_batch_size, 31)
         return self._build(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import ctypes
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from conrod import _arguments
@@ -56,6 +58,36 @@ class IInt8LegacyCalibrator(IInt8Calibrator):
     _algorithm = CalibrationAlgoType.LEGACY_CALIBRATION
 
 
+def _needs(method: Callable[..., Any], count: int) -> bool:
+    """Release 5.0 passed each method one argument more, as its C++ did."""
+    try:
+        inspect.signature(method).bind(*range(count - 1))
+    except TypeError:
+        return True
+    return False
+
+
+def _read_cache(calibrator: Any) -> bytes:
+    read = calibrator.read_calibration_cache
+    cache = read(0) if _needs(read, 1) else read()
+    return b"" if cache is None else as_bytes("the calibration cache", cache)
+
+
+def _write_cache(calibrator: Any, cache: bytes) -> None:
+    write = calibrator.write_calibration_cache
+    if not _needs(write, 2):
+        write(memoryview(cache))
+        return
+    kind = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)
+    write(kind(("PyCapsule_New", ctypes.pythonapi))(cache, None, None), len(cache))
+
+
+def _get_batch(calibrator: Any, names: list[str]) -> list[int]:
+    get = calibrator.get_batch
+    given = get([0] * len(names), names) if _needs(get, 2) else get(names)
+    return [address_of("each item that get_batch gives", each) for each in given or ()]
+
+
 def _batch_shapes(
     network: INetworkDefinition, usual: Mapping[str, Sequence[int]], batch: int
 ) -> dict[str, Sequence[int]]:
@@ -79,9 +111,8 @@ def calibration_cache(
     implicit_batch: bool,
 ) -> bytes:
     """The calibrator's own cache, or a fresh one from its batches, which it is then given."""
-    cache = calibrator.read_calibration_cache()
-    if cache is not None and (cache := as_bytes("the calibration cache", cache)):
-        return bytes(cache)
+    if cache := _read_cache(calibrator):
+        return cache
 
     batch = _arguments.integer("the calibrator's batch size", calibrator.get_batch_size(), 31)
     shapes = _batch_shapes(network, usual, 1 if implicit_batch else batch)
@@ -89,8 +120,7 @@ def calibration_cache(
 
     def next_batch() -> list[int]:
         try:
-            given = calibrator.get_batch(list(shapes)) or ()
-            return [address_of("each item that get_batch gives", each) for each in given]
+            return _get_batch(calibrator, list(shapes))
         except BaseException as exception:  # it cannot pass through the native code
             raised.append(exception)
             return []
@@ -105,5 +135,5 @@ def calibration_cache(
         if raised:
             raise raised[0]
     if fresh:
-        calibrator.write_calibration_cache(memoryview(fresh))
+        _write_cache(calibrator, fresh)
     return fresh

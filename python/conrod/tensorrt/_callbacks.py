@@ -1,4 +1,4 @@
-"""The classes that a script derives from, to be called during a run."""
+"""The classes that a script derives from, for TensorRT to call."""
 
 from __future__ import annotations
 
@@ -30,5 +30,20 @@ class Profiler(IProfiler):
         print(f"{layer_name}: {ms:g}ms")
 
 
+# Scripts derive from these as they are imported. Each may be set, and none is ever called.
+
+
 class IProgressMonitor:
-    """May be derived from and set. Conrod logs its progress instead."""
+    pass
+
+
+class IAlgorithmSelector:
+    pass
+
+
+class IErrorRecorder:
+    pass
+
+
+class IGpuAllocator:
+    pass

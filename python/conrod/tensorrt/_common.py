@@ -12,6 +12,10 @@ from conrod.tensorrt._enums import DataType
 
 _Self = TypeVar("_Self")
 
+# An engine finds its own working memory. Scripts allocate what it asks for, and the driver refuses
+# a size of 0.
+CALLERS_MEMORY = 256
+
 
 class UnavailableError(Error, AttributeError):
     """Also an AttributeError, so that a script which asks `hasattr` takes its other way."""
@@ -25,7 +29,7 @@ def by_layers(name: str) -> UnavailableError:
 
 
 class Resource:
-    """Old scripts open nearly every object in a `with`, which has nothing to release."""
+    """Old scripts end objects by a `with` or by calling `__del__`. Neither has anything to do."""
 
     __slots__ = ()
 
@@ -33,6 +37,9 @@ class Resource:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        pass
+
+    def __del__(self) -> None:
         pass
 
     def __bool__(self) -> bool:

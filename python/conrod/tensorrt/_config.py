@@ -143,6 +143,15 @@ class IBuilderConfig(Resource):
     def get_memory_pool_limit(self, pool: MemoryPoolType) -> int:
         return int(self._kept.get((MemoryPoolType, pool), _UNLIMITED))
 
+    def can_run_on_DLA(self, layer: object) -> bool:  # noqa: N802
+        return False
+
+    def set_device_type(self, layer: object, device_type: DeviceType) -> None:
+        self._kept[DeviceType, layer] = device_type
+
+    def get_device_type(self, layer: object) -> DeviceType:
+        return DeviceType(self._kept.get((DeviceType, layer), self.default_device_type))
+
     def set_tactic_sources(self, tactic_sources: int) -> bool:
         self._kept[TacticSource, None] = tactic_sources
         return True

@@ -11,7 +11,7 @@ from conrod import _arguments, _native, _numpy
 from conrod._native import Error
 from conrod._native import tensorrt as native
 from conrod.tensorrt._callbacks import IOutputAllocator, IProfiler
-from conrod.tensorrt._common import address_of
+from conrod.tensorrt._common import CALLERS_MEMORY, address_of
 from conrod.tensorrt._logger import ILogger, failing_with
 from conrod.tensorrt._run import Run, bytes_in
 from conrod.tensorrt._shapes import ShapedContext, Shapes
@@ -30,6 +30,7 @@ class IExecutionContext(ShapedContext):
         super().__init__(engine)
         self._allocators: dict[str, IOutputAllocator] = {}
         self._input_consumed: Any = None
+        self._unreported: list[tuple[str, float]] = []
 
     @failing_with(False)
     def set_tensor_address(self, name: str, memory: Any) -> bool:
@@ -55,7 +56,7 @@ class IExecutionContext(ShapedContext):
         return True
 
     def update_device_memory_size_for_shapes(self) -> int:
-        return 0
+        return CALLERS_MEMORY
 
     def set_device_memory(self, memory: Any, size: int) -> None:
         """The engine finds its own working memory."""
@@ -97,7 +98,8 @@ class IExecutionContext(ShapedContext):
                 f"the engine has {len(names)} bindings, and {len(given)} were given\n"
                 f"  give an address for each of {', '.join(map(repr, names))}, in that order"
             )
-        first = self._profile * len(names) if len(given) >= self.engine.num_bindings else 0
+        # Release 10 has no copies of the bindings, and earlier scripts stop after their profile's.
+        first = self._profile * len(names) if len(given) >= (self._profile + 1) * len(names) else 0
         addresses = (address_of("each binding", each) for each in given[first:])
         return dict(zip(names, addresses, strict=False))
 
@@ -167,9 +169,17 @@ class IExecutionContext(ShapedContext):
         if consumed or self.profiler is not None:
             native.wait(engine._native)
         if self.profiler is not None:
-            for layer, milliseconds in native.layer_times(engine._native, inputs):
-                self.profiler.report_layer_time(layer, milliseconds)
+            self._unreported = native.layer_times(engine._native, inputs)
+            if stream is None or self.enqueue_emits_profile:
+                self.report_to_profiler()
         return True
+
+    def report_to_profiler(self) -> bool:
+        times, self._unreported = self._unreported, []
+        if self.profiler is not None:
+            for layer, milliseconds in times:
+                self.profiler.report_layer_time(layer, milliseconds)
+        return self.profiler is not None
 
     def _input(self, run: Run, binding: Binding, shape: tuple[int, ...]) -> _native.Tensor:
         if binding.name in self._values:

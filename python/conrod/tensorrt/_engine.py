@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from conrod import _native
 from conrod._native import Error
 from conrod._native import tensorrt as native
-from conrod.tensorrt._common import Dims, IHostMemory, Resource, as_bytes
+from conrod.tensorrt._common import CALLERS_MEMORY, Dims, IHostMemory, Resource, as_bytes
 from conrod.tensorrt._context import IExecutionContext
 from conrod.tensorrt._enums import (
     DataType,
@@ -57,8 +57,8 @@ class ICudaEngine(Resource):
     refittable = False
     engine_capability = EngineCapability.STANDARD
     profiling_verbosity = ProfilingVerbosity.DETAILED
-    # The engine finds its own working memory, and needs none of the caller's.
-    device_memory_size = device_memory_size_v2 = num_aux_streams = streamable_weights_size = 0
+    device_memory_size = device_memory_size_v2 = CALLERS_MEMORY
+    num_aux_streams = streamable_weights_size = 0
 
     def __init__(self, engine: _native.Engine, logger: ILogger) -> None:
         self.logger = logger
@@ -129,7 +129,7 @@ class ICudaEngine(Resource):
         return EngineInspector(self)
 
     def get_device_memory_size_for_profile(self, profile_index: int) -> int:
-        return 0
+        return CALLERS_MEMORY
 
     get_device_memory_size_for_profile_v2 = get_device_memory_size_for_profile
 
@@ -205,6 +205,9 @@ class ICudaEngine(Resource):
     def get_tensor_format(self, name: Key, profile_index: int = 0) -> TensorFormat:
         return TensorFormat.LINEAR
 
+    def get_tensor_format_desc(self, name: Key, profile_index: int = 0) -> str:
+        return f"Row major linear {self._find(name).dtype} format (kLINEAR)"
+
     def get_tensor_vectorized_dim(self, name: Key, profile_index: int = 0) -> int:
         return -1
 
@@ -223,6 +226,7 @@ class ICudaEngine(Resource):
     is_shape_binding = is_shape_inference_io
     get_location = get_tensor_location
     get_binding_format = get_tensor_format
+    get_binding_format_desc = get_tensor_format_desc
     get_binding_vectorized_dim = get_tensor_vectorized_dim
     get_binding_components_per_element = get_tensor_components_per_element
     get_binding_bytes_per_component = get_tensor_bytes_per_component

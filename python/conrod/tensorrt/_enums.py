@@ -117,6 +117,19 @@ class LayerType(Choice):
     CUMULATIVE, DYNAMIC_QUANTIZE, ATTENTION_INPUT, ATTENTION_OUTPUT = range(51, 55)
 
 
+class ElementWiseOperation(Choice):
+    SUM, PROD, MAX, MIN, SUB, DIV, POW, FLOOR_DIV, AND, OR, XOR, EQUAL, GREATER, LESS = range(14)
+
+
+class ReduceOperation(Choice):
+    SUM, PROD, MAX, MIN, AVG = range(5)
+
+
+class UnaryOperation(Choice):
+    EXP, LOG, SQRT, RECIP, ABS, NEG, SIN, COS, TAN, SINH, COSH, ASIN, ACOS, ATAN, ASINH = range(15)
+    ACOSH, ATANH, CEIL, FLOOR, ERF, NOT, SIGN, ROUND, ISINF, ISNAN = range(15, 25)
+
+
 class TensorFormat(Choice):
     LINEAR, CHW2, HWC8, CHW4, CHW16, CHW32, DHWC8, CDHW32, HWC, DLA_LINEAR, DLA_HWC4 = range(11)
     HWC16, DHWC = range(11, 13)

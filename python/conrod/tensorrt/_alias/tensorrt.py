@@ -4,4 +4,4 @@ import sys
 
 import conrod.tensorrt
 
-sys.modules[__name__] = conrod.tensorrt
+sys.modules["tensorrt"] = sys.modules["tensorrt.tensorrt"] = conrod.tensorrt
