@@ -85,13 +85,17 @@ std::vector<trt::Profile> profiles_for(const Request& request, const engine::Imp
   return profiles;
 }
 
-/// A name with a wildcard is the default for the others, wherever it stands.
+/// The last pin that matches holds. So `*` goes before other wildcards, and those before whole
+/// names, wherever they stand. A name that is given several types gets the widest.
 std::vector<engine::Pin> pins_for(const Request& request) {
   std::vector<engine::Pin> pins;
   for (const auto& [layer, precision] : request.layer_precisions)
     pins.push_back({layer, precision});
-  std::ranges::stable_partition(
-      pins, [](const engine::Pin& pin) { return pin.pattern.find('*') != std::string::npos; });
+  std::ranges::stable_sort(pins, {}, [](const engine::Pin& pin) {
+    const bool is_half = pin.precision == "fp16" || pin.precision == "bf16";
+    return std::tuple(pin.pattern != "*", pin.pattern.find('*') == std::string::npos,
+                      pin.precision == "fp32", is_half);
+  });
   return pins;
 }
 
@@ -153,10 +157,22 @@ engine::Engine load(const Request& request, Device device) {
   return engine;
 }
 
+void load_plugins(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    if (path.substr(path.rfind('/') + 1).starts_with("libnvinfer_plugin.so")) {
+      note(in_quotes(path) +
+           " is left out: TensorRT's common plugins are operators here, and docs/plugins.md says "
+           "how to port any other");
+    } else {
+      engine::load_plugin(path);
+    }
+  }
+}
+
 }  // namespace
 
 engine::Engine obtain_engine(const Request& request) {
-  for (const std::string& path : request.plugins) engine::load_plugin(path);
+  load_plugins(request.plugins);
   const std::optional<Device> asked = engine::parse_device(request.device);
   const Device device = asked ? *asked : trt::callers_device();
   engine::Engine engine =

@@ -1,6 +1,7 @@
 import json
 import re
 import zipfile
+from fnmatch import fnmatchcase
 
 import numpy as np
 import pytest
@@ -333,9 +334,29 @@ def test_precision_flags(scratch):
         trtexec(f"--onnx=m.onnx --buildOnly --saveEngine=e {flags}")
         assert manifest_of("e")["precision"] == precision
     assert manifest_of("e")["ranges"]["image"] == pytest.approx([-4, 4], 1e-3)
-    trtexec("--onnx=m.onnx --buildOnly --saveEngine=e --fp16 --layerPrecisions=head:fp32,*:fp16")
-    pins = [(pin["pattern"], pin["precision"]) for pin in manifest_of("e")["pins"]]
-    assert pins == [("*", "fp16"), ("head", "fp32")]
+
+
+@pytest.mark.parametrize(
+    ("flags", "wide"),
+    [
+        ("--layerPrecisions=head:fp32,*:fp16", ["head"]),
+        ("--layerPrecisions=conv*:fp32,*:fp16", ["conv1", "conv2"]),
+        ("--layerPrecisions=conv2:fp16,conv*:fp32", ["conv1"]),
+        ("--layerPrecisions=head:fp32 --layerOutputTypes=head:fp16", ["head"]),
+        ("--layerOutputTypes=conv1:fp32+fp16", ["conv1"]),
+    ],
+)
+def test_the_narrowest_name_and_the_widest_type_hold(flags, wide):
+    save(classifier(2), "m.onnx")
+    trtexec(f"--onnx=m.onnx --buildOnly --saveEngine=e --fp16 {flags}")
+    pins = manifest_of("e")["pins"]
+    last = {
+        node: pin["precision"]
+        for node in ("conv1", "conv2", "head")
+        for pin in pins
+        if fnmatchcase(node, pin["pattern"])
+    }
+    assert [node for node in last if last[node] == "fp32"] == wide
 
 
 def test_every_flag_without_meaning_gets_one_line():
@@ -400,3 +421,11 @@ def test_a_tensorrt_plugin_library_gets_the_way_to_port_it(scratch):
     )
     assert "it is written for TensorRT" in log
     assert "plugins.md" in log
+
+
+@pytest.mark.parametrize("path", ["libnvinfer_plugin.so", "/usr/lib/libnvinfer_plugin.so.8"])
+def test_tensorrts_own_plugin_library_is_not_needed(path):
+    save(pair(), "m.onnx")
+    assert re.search(
+        r"\[W\] .* is left out: .*plugins.md", trtexec(f"--onnx=m.onnx --plugins={path}")
+    )
