@@ -267,6 +267,25 @@ def test_bad_profiles(ranges, message):
     assert message in job.log.errors
 
 
+def test_an_outputs_range_is_passed_over():
+    job = Job(classifier())
+    job.profile(image=[(n, 16, 8, 8) for n in (1, 2, 3)], scores=[(n, 10) for n in (1, 2, 3)])
+    assert job.engine().get_tensor_profile_shape("image", 0)[2] == (3, 16, 8, 8)
+
+
+def test_an_implicit_batch_also_runs_at_the_shapes_that_it_shows(host):
+    job = Job(classifier(), flags=0)
+    job.builder.max_batch_size = 2
+    context = job.builder.build_engine(job.network, job.config).create_execution_context()
+    (want,) = oracle.onnxruntime_for(classifier())({"image": IMAGES})
+    bindings = [host.put(IMAGES), host.empty(80)]
+    for rows in (1, 2):
+        assert rows == 1 or context.set_binding_shape(0, IMAGES.shape)
+        assert [context.get_binding_shape(i)[0] for i in range(2)] == [rows, rows]
+        assert context.execute_v2(bindings), job.log.errors
+        assert_near(host.get(bindings[1], np.float32, (rows, 10)), want[:rows], 1e-5)
+
+
 def test_a_profile_of_one_shape_makes_the_bindings_static():
     job = Job(classifier())
     job.profile(image=[(3, 16, 8, 8)] * 3)

@@ -95,7 +95,8 @@ class Builder(Resource):
         self, network: INetworkDefinition, config: IBuilderConfig, implicit_batch: int
     ) -> ICudaEngine:
         shape_tensors = {tensor.name for tensor in network._inputs if tensor.is_shape_tensor}
-        profiles = [profile._ranges(shape_tensors) for profile in config._profiles]
+        outputs = {tensor.name for tensor in network._outputs if not tensor.is_network_input}
+        profiles = [profile._ranges(shape_tensors, outputs) for profile in config._profiles]
         if implicit_batch:
             profiles = [_up_to(implicit_batch, network)]
         flags = {flag.name for flag in BuilderFlag if config.get_flag(flag)}
@@ -119,8 +120,6 @@ class Builder(Resource):
             if cache := calibration_cache(calibrator, network, usual, implicit_batch=implicit):
                 settings.read_calibration(cache)
 
-        inputs, outputs = network._terminals()
-        engine = native.build(
-            network._model(), inputs, outputs, settings, config._timing_cache._cache
-        )
+        cached = config._timing_cache._cache
+        engine = native.build(network._model(), *network._terminals(), settings, cached)
         return ICudaEngine(engine, self.logger)

@@ -48,8 +48,10 @@ class IOptimizationProfile(Resource):
     def get_shape_input(self, input: str) -> list[list[int]]:
         return [list(end) for end in self._values.get(input, ())]
 
-    def _ranges(self, shape_tensors: set[str]) -> dict[str, native.Range]:
-        shapes = {name: ends for name, ends in self._shapes.items() if name not in shape_tensors}
+    def _ranges(self, shape_tensors: set[str], outputs: set[str]) -> dict[str, native.Range]:
+        """Scripts often give the outputs a range too, which follows from the inputs'."""
+        unused = shape_tensors | outputs
+        shapes = {name: ends for name, ends in self._shapes.items() if name not in unused}
         values = {name: ends for name, ends in self._values.items() if name in shape_tensors}
         return {name: native.Range(*ends, False) for name, ends in (shapes | values).items()}
 

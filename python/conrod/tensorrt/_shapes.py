@@ -25,12 +25,19 @@ class ShapedContext(Resource):
         self.engine = engine
         self.logger = engine.logger
         self._profile = 0
-        self._shapes = {b.name: b.shape for b in engine._inputs if -1 not in b.shape}
+        self._shapes = self._first_shapes()
         self._values: Shapes = {}
         self._addresses: dict[str, int] = {}
         self._extents: dict[object, list[native.Extent]] = {}
         # The outputs for whose size the script has had an answer, or a warning.
         self._sized: set[str] = set()
+
+    def _first_shapes(self) -> Shapes:
+        """Those that the engine shows as fixed."""
+        engine = self.engine
+        if engine._implicit_batch:
+            return {b.name: engine._sample_shapes[b.name] for b in engine._inputs}
+        return {b.name: b.shape for b in engine._inputs if -1 not in b.shape}
 
     @property
     def active_optimization_profile(self) -> int:
@@ -129,9 +136,11 @@ class ShapedContext(Resource):
 
     def get_tensor_shape(self, name: Key) -> Dims:
         binding = self.engine._find(name)
-        if binding.is_input and not self.engine._implicit_batch:
+        if self.engine._implicit_batch and self._shapes == self._first_shapes():
+            return self.engine._shown_shape(binding)
+        if binding.is_input:
             return Dims(self._shapes.get(binding.name, binding.shape))
-        if binding.is_input or not self.all_binding_shapes_specified:
+        if not self.all_binding_shapes_specified:
             return self.engine._shown_shape(binding)
         shape = self._extent(binding, self._shapes, self._shape_values()).shape
         if shape is not None and -1 not in shape:
