@@ -64,6 +64,44 @@ def test_a_library_that_the_process_holds_comes_first(packages, tmp_path):
     assert found(packages, 13000, f"import ctypes; ctypes.CDLL({str(held)!r})")["cuDNN"] == held
 
 
+BESIDE_PYTORCH = """if True:
+    import json, sys
+    first, second = sys.argv[1:]
+
+    def torch():
+        import torch
+        x = torch.ones(2, 16, 8, 8, device="cuda")
+        y = torch.nn.functional.conv2d(x, torch.ones(4, 16, 1, 1, device="cuda")) @ x[0, 0]
+        assert y.max().item() == 128
+
+    def conrod():
+        import conrod, small_models, tensorrt_support
+        model, feed = tensorrt_support.classifier(2), {"image": small_models.floats(2, 16, 8, 8)}
+        got, want = (conrod.build(model, device=d).run(feed)["scores"] for d in ("cuda", "cpu"))
+        tensorrt_support.assert_near(got, want, 1e-5)
+        print(json.dumps(conrod._native.nvidia.paths()))
+
+    globals()[first](), globals()[second]()
+    print(json.dumps(sorted({line.split()[-1] for line in open("/proc/self/maps")})))
+    """
+
+
+@pytest.mark.parametrize("order", [("torch", "conrod"), ("conrod", "torch")])
+def test_it_shares_the_libraries_with_pytorch(gpu, order, tmp_path):
+    pytest.importorskip("torch")
+    folders = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    wanted = ("libnvrtc.so*", "libcublasLt.so*", "libcudnn.so*")
+    others = [each for each in folders if not any(any(Path(each).glob(name)) for name in wanted)]
+    environment = {"LD_LIBRARY_PATH": os.pathsep.join(others), "CONROD_CACHE_DIR": tmp_path}
+    here = Path(__file__).parent
+    result = run(sys.executable, "-c", BESIDE_PYTORCH, *order, environment=environment, cwd=here)
+    found, mapped = map(json.loads, result.stdout.splitlines())
+    for title, name in zip(("NVRTC", "cuBLASLt", "cuDNN"), wanted):
+        assert [path for path in mapped if Path(path).match(name)] == [
+            os.path.realpath(found[title])
+        ]
+
+
 def test_the_command_finds_the_wheels_of_its_environment(packages):
     (packages.parents[2] / "bin").mkdir()
     command = shutil.copy(built("conrod"), packages.parents[2] / "bin")

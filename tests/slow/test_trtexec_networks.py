@@ -1,5 +1,8 @@
 """trtexec's command lines as users have them, on the real networks."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -8,6 +11,8 @@ from benchmarks import detectors
 from command import CONROD
 from small_models import save
 from toolchain import run
+
+ZOO = Path(os.environ.get("CONROD_ZOO", Path.home() / ".cache" / "conrod-zoo")).absolute()
 
 
 @pytest.fixture
@@ -29,11 +34,15 @@ def trtexec(scratch, device):
     return call
 
 
-def network(name, scratch):
-    pytest.importorskip("torch")
-    from benchmarks import zoo
+def network(name, scratch, device):
+    """PyTorch is needed only to export one that the zoo lacks."""
+    path = ZOO / f"{name}.onnx"
+    if not path.exists():
+        pytest.importorskip("torch")
+        from benchmarks import zoo
 
-    (scratch / f"{name}.onnx").symlink_to(zoo.path(name))
+        path = zoo.path(name, device)
+    (scratch / path.name).symlink_to(path)
 
 
 def check_dump(model, scratch, tolerance):
@@ -50,7 +59,7 @@ def check_dump(model, scratch, tolerance):
 
 
 def test_i3d(trtexec, scratch, device):
-    network("i3d", scratch)
+    network("i3d", scratch, device)
     opt, run_at = (4, 2) if device == "cuda" else (1, 1)
     trtexec(
         "--onnx=i3d.onnx --minShapes=input_rgb:1x3x128x224x224 "
@@ -65,7 +74,7 @@ def test_i3d(trtexec, scratch, device):
 
 
 def test_slowfast(trtexec, scratch, device):
-    network("slowfast", scratch)
+    network("slowfast", scratch, device)
     trtexec(
         "--onnx=slowfast.onnx --explicitBatch --shapes=slow:1x3x8x256x455,fast:1x3x32x256x455 "
         "--fp16 --dumpRawBindingsToFile"
@@ -73,9 +82,16 @@ def test_slowfast(trtexec, scratch, device):
     check_dump("slowfast.onnx", scratch, 1e-2 if device == "cuda" else 1e-4)
 
 
-def test_a_tensorflow_detector(trtexec, scratch, device):
-    save(detectors.ssd(), "ssd.onnx")
-    log = trtexec("--onnx=ssd.onnx --batch=1 --explicitBatch --saveEngine=d0.trt")
+@pytest.mark.parametrize("name", ["ssd", "efficientdet"])
+def test_a_tensorflow_detector(trtexec, scratch, device, name):
+    model = f"{name}.onnx"
+    if name == "ssd":
+        save(detectors.ssd(), model)
+    elif (ZOO / model).exists():
+        network(name, scratch, device)
+    else:
+        pytest.skip(f"put a tf2onnx export of EfficientDet-D0 at {ZOO / model}")
+    log = trtexec(f"--onnx={model} --batch=1 --explicitBatch --saveEngine=d0.trt")
     assert "'input_tensor', so it gets 1x224x224x3" in log
     trtexec("--loadEngine=d0.trt --shapes=input_tensor:1x480x640x3 --dumpRawBindingsToFile")
-    check_dump("ssd.onnx", scratch, 1e-2 if device == "cuda" else 1e-4)
+    check_dump(model, scratch, 1e-2 if device == "cuda" else 1e-4)
