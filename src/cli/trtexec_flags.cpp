@@ -100,7 +100,7 @@ constexpr auto kFlags = std::to_array<Flag>({
   {"loadEngine", "FILE", "An engine that Conrod built", set_text<&Request::load_engine>},
   {"saveEngine", "FILE", "Where to write the engine", set_text<&Request::save_engine>},
   {"timingCacheFile", "FILE", "Tuning results to read and add to", set_text<&Request::timing_cache>},
-  {"plugins staticPlugins dynamicPlugins", "FILE", "A library of Conrod plugins; may be repeated",
+  {"plugins staticPlugins dynamicPlugins plugin", "FILE", "A library of Conrod plugins; may be repeated",
    [](Request& r, Text v) { r.plugins.push_back(v); }},
   {"device", "N|cpu", "The GPU's number; by default the first, or else the CPU", set_device},
 

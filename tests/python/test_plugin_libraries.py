@@ -82,6 +82,26 @@ def test_a_library_from_the_command(library, folder, device):
     assert "--plugin" in message
 
 
+@pytest.mark.parametrize("flag", ["--plugins", "--plugin"])
+def test_a_library_from_trtexec(library, folder, device, flag):
+    X.tofile(folder / "x.raw")
+    flags = f"--onnx=snake.onnx {flag}={library} --device={device} --duration=0 --warmUp=0"
+    call("trtexec", *flags.split(), "--loadInputs=x:x.raw", "--exportOutput=y.json", cwd=folder)
+    (y,) = json.loads((folder / "y.json").read_text())
+    np.testing.assert_allclose(y["values"], snake(X)[0], rtol=1e-5)
+
+
+def test_a_library_from_tensorrts_registry(library, folder):
+    script = f"""if True:
+        import conrod.tensorrt as trt
+        def parses():
+            network = trt.Builder(trt.Logger()).create_network()
+            return trt.OnnxParser(network, trt.Logger()).parse_from_file("snake.onnx")
+        print(parses(), bool(trt.get_plugin_registry().load_library({str(library)!r})), parses())
+        """
+    assert run(sys.executable, "-c", script, cwd=folder).stdout == "False True True\n"
+
+
 def test_check_calls_a_plugin_slow_only_if_it_has_no_gpu_kernel(library, folder):
     report = call("check", "snake.onnx", "--plugin", library, cwd=folder).stdout
     assert ("it runs on the host" in report) == (library.stem == "libsnake_c")

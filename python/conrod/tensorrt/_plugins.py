@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from typing import NoReturn
 
+from conrod._plugin import load_plugin
 from conrod.tensorrt._common import UnavailableError
 
 
 class IPluginRegistry:
-    """Always empty: the standard plugins, such as EfficientNMS_TRT, are operators here."""
+    """It lists nothing: the standard plugins, such as EfficientNMS_TRT, are operators here."""
 
     plugin_creator_list = all_creators = ()
+
+    def load_library(self, plugin_path: str) -> object:
+        """Loads a library of Conrod's plugins. One of TensorRT's gets the way to port it."""
+        load_plugin(plugin_path)
+        return object()
 
     def __getattr__(self, name: str) -> NoReturn:
         raise UnavailableError(
