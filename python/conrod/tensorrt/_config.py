@@ -48,8 +48,10 @@ class IOptimizationProfile(Resource):
     def get_shape_input(self, input: str) -> list[list[int]]:
         return [list(end) for end in self._values.get(input, ())]
 
-    def _ranges(self, shape_tensors: set[str]) -> dict[str, native.Range]:
-        shapes = {name: ends for name, ends in self._shapes.items() if name not in shape_tensors}
+    def _ranges(self, shape_tensors: set[str], outputs: set[str]) -> dict[str, native.Range]:
+        """Scripts often give the outputs a range too, which follows from the inputs'."""
+        unused = shape_tensors | outputs
+        shapes = {name: ends for name, ends in self._shapes.items() if name not in unused}
         values = {name: ends for name, ends in self._values.items() if name in shape_tensors}
         return {name: native.Range(*ends, False) for name, ends in (shapes | values).items()}
 
@@ -142,6 +144,15 @@ class IBuilderConfig(Resource):
 
     def get_memory_pool_limit(self, pool: MemoryPoolType) -> int:
         return int(self._kept.get((MemoryPoolType, pool), _UNLIMITED))
+
+    def can_run_on_DLA(self, layer: object) -> bool:  # noqa: N802
+        return False
+
+    def set_device_type(self, layer: object, device_type: DeviceType) -> None:
+        self._kept[DeviceType, layer] = device_type
+
+    def get_device_type(self, layer: object) -> DeviceType:
+        return DeviceType(self._kept.get((DeviceType, layer), self.default_device_type))
 
     def set_tactic_sources(self, tactic_sources: int) -> bool:
         self._kept[TacticSource, None] = tactic_sources
