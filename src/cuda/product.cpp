@@ -190,7 +190,7 @@ Source product_source(std::string file, const Product& product, int block_k, boo
   const int64_t shifts = std::ssize(group.inputs);
   group.inputs.resize(shifts + 2);
   Source source(std::move(file), group, product.results, width);
-  source.macro("Element", type_name(product.x.dtype).value()).constant("WEIGHTS", 1);
+  source.macro("ELEMENT", type_name(product.x.dtype).value()).constant("WEIGHTS", 1);
   source.constant("SHIFTS", shifts).constant("SCALES", shifts + 1);
   source.flag("SCALED", product.scales.has_value()).flag("IM2COL", !product.is_pointwise());
   source.size("ROWS", product.rows(halo)).constant("COLUMNS", product.columns());

@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "plan/fuse.h"
+#include "plan/recompute.h"
 #include "plan/strides.h"
 #include "plan/wishes.h"
 
@@ -61,7 +62,8 @@ class Scheduler {
   }
 
   Schedule run() && {
-    const std::vector<Cluster> clusters = fuse(part_);
+    std::vector<Cluster> clusters = fuse(part_);
+    if (!backend_.device().is_cpu()) recompute_small_maps(clusters, part_);
     wishes_ = gather_wishes(part_, clusters, backend_, pins_, schedule_.typical);
     members_.insert(part_.nodes.begin(), part_.nodes.end());
     for (const Cluster& cluster : clusters) {
@@ -210,13 +212,21 @@ class Scheduler {
           constant != nullptr && constant->count() == 1) {
         return add(value, {.kind = Kind::Immediate, .value = constant->reshaped({})});
       }
-      const Placement& from = placed_.at(value);
+      Placement from = placed_.at(value);
+      if (const int64_t extra = value.rank() - std::ssize(shape); extra > 0) {
+        for (ir::Dims* dims : {&from.shape, &from.strides})
+          dims->erase(dims->begin(), dims->begin() + extra);  // axes of size 1
+      }
       add(value, {.kind = Kind::Load, .input = static_cast<int>(read.size())});
       read.push_back({from.location, shape, broadcast_strides(from.shape, from.strides, shape)});
     };
     for (ir::Node* node : cluster.nodes) {
       if (node == cluster.anchor()) {
         add(node->output(), {.kind = Kind::Anchor});
+        continue;
+      }
+      if (node->op.is<op::Reshape>()) {
+        numbers[node->output()] = numbers.at(node->inputs[0]);
         continue;
       }
       Formula::Step step{.kind = Kind::Apply, .fn = node->op.as<op::Map>()->fn};

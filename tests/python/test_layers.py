@@ -1,6 +1,8 @@
+import json
 import os
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,10 @@ import onnxruntime
 import pytest
 
 import conrod
+from command import call
 from layer_models import CASES, feed
-from small_models import parse
+from small_models import parse, save
+from toolchain import run
 
 TOLERANCES = {"fp32": 1e-5, "tf32": 3e-3, "fp16": 3e-3, "bf16": 2e-2}
 IDLE_GPU = Path(conrod.__file__).absolute().parents[2] / "tests" / "idle_gpu"
@@ -31,6 +35,48 @@ def test_layers_agree_with_onnx_runtime(name, precision, device, caplog):
         got, (want,) = engine.run(inputs)["y"], oracle.run(["y"], inputs)
         assert got.shape == want.shape
         assert np.linalg.norm(got - want) <= TOLERANCES[precision] * np.linalg.norm(want), batch
+
+
+@pytest.mark.parametrize("share", range(4))
+@pytest.mark.parametrize("architecture", [75, 86])
+def test_layers_agree_within_the_limits_of_an_older_card(architecture, share, gpu):
+    if "CONROD_CUDA_ARCH" in os.environ:
+        pytest.skip("every test runs within such limits")
+    agree = f"{__file__}::{test_layers_agree_with_onnx_runtime.__name__}"
+    tests = [f"{agree}[cuda-fp16-{name}]" for name in list(CASES)[share::4]]
+    run(sys.executable, "-m", "pytest", *tests, environment={"CONROD_CUDA_ARCH": architecture})
+
+
+@pytest.mark.parametrize("name", ["stem", "grouped", "batched_product", "long_sum", "attention"])
+@pytest.mark.parametrize("search", [{"effort": "low"}, {"effort": "high"}, {"workspace": 0}])
+def test_any_search_gives_right_results_and_is_saved(name, search, device, scratch):
+    model, inputs = CASES[name][0](), feed(name, 2)
+    shapes = {key: value.shape for key, value in inputs.items()}
+    conrod.build(model, device, "fp16", shapes, **search).save("m.conrod")
+    assert search.items() <= json.loads(zipfile.ZipFile("m.conrod").read("conrod.json")).items()
+    got = conrod.load("m.conrod", device, retune=False).run(inputs)["y"]
+    (want,) = onnxruntime.InferenceSession(model.SerializeToString()).run(["y"], inputs)
+    assert np.linalg.norm(got - want) <= TOLERANCES["fp16"] * np.linalg.norm(want)
+
+
+def test_a_workspace_cap_rules_out_the_tactics_that_need_more(gpu, scratch):
+    save(CASES["stem"][0](), "m.onnx")
+
+    def most_bytes(*cap):
+        call("build", "m.onnx", "--precision", "fp16", "--effort", "low", *cap, "-o", "m.conrod")
+        timed = call("bench", "m.conrod", "--seconds", "0.01", "--profile", "--json").stdout
+        return max(step["live_bytes"] for step in json.loads(timed)["profile"])
+
+    assert most_bytes("--workspace", "0") < most_bytes()
+
+
+@pytest.mark.parametrize(
+    ("search", "message"),
+    [({"effort": "extreme"}, "low, normal or high"), ({"workspace": -1}, "0 or more")],
+)
+def test_a_search_that_cannot_be_is_refused(search, message):
+    with pytest.raises(conrod.Error, match=message):
+        conrod.build(CASES["gelu"][0](), "cpu", **search)
 
 
 @pytest.mark.parametrize("architecture", [75, 80, 90])

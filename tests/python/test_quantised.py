@@ -83,20 +83,22 @@ class Network:
 
 def agrees(model, device, *inputs):
     model.graph.output[0].ClearField("type")
-    engine = conrod.build(model, device=device)
+    engine = conrod.build(model, device=device, shapes={"x": inputs[-1].shape})
     oracle = onnxruntime_for(model)
     for x in inputs:
         np.testing.assert_array_equal(engine.run({"x": x})["y"], oracle({"x": x})[0])
 
 
 @pytest.fixture(params=ISAS)
-def _every_isa(request, monkeypatch):
+def _every_isa(request, monkeypatch, device):
+    if device == "cuda" and request.param != ISAS[0]:
+        pytest.skip("it is a setting of the CPU")
     monkeypatch.setenv("CONROD_CPU_ISA", request.param)
 
 
 @pytest.mark.usefixtures("_every_isa")
 @pytest.mark.parametrize("seed", range(25))
-def test_convolutions_between_q_and_dq_are_exact(seed):
+def test_convolutions_between_q_and_dq_are_exact(seed, device, caplog):
     net = Network(seed)
     first = channels = net.pick(1, 3, 8, 20)
     x = net.through_levels("x")
@@ -107,12 +109,13 @@ def test_convolutions_between_q_and_dq_are_exact(seed):
             x = net.through_levels(net.node("MaxPool <kernel_shape = [2,2], pads = [0,0,1,1]>", x))
     sizes = [(1, first, 9, 11), (3, first, 20, 17)]
     model = net.model(f"N,{first},H,W", x)
-    agrees(model, "cpu", *(np.float32(net.random.normal(0, 3, size)) for size in sizes))
+    agrees(model, device, *(np.float32(net.random.normal(0, 3, size)) for size in sizes))
+    assert "results are off" not in caplog.text, "a tactic is wrong"
 
 
 @pytest.mark.usefixtures("_every_isa")
 @pytest.mark.parametrize("seed", range(15))
-def test_products_between_q_and_dq_are_exact(seed):
+def test_products_between_q_and_dq_are_exact(seed, device, caplog):
     net = Network(seed)
     first = depth = net.pick(5, 64, 4500)
     x = "x"
@@ -125,7 +128,8 @@ def test_products_between_q_and_dq_are_exact(seed):
         x, depth = net.activation(net.node("Add", x, net.bias(columns))), columns
     sizes = [(1, 1, first), (3, 101, first)]
     model = net.model(f"N,L,{first}", x)
-    agrees(model, "cpu", *(np.float32(net.random.normal(0, 3, size)) for size in sizes))
+    agrees(model, device, *(np.float32(net.random.normal(0, 3, size)) for size in sizes))
+    assert "results are off" not in caplog.text, "a tactic is wrong"
 
 
 def by_onnx(model, x):

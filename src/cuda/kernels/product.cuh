@@ -1,7 +1,7 @@
 // What the two implicit matrix products share. Rows are output pixels and columns are output
 // channels. One step along the depth takes ROW_BYTES of the input channels of one filter tap.
 //
-//   Element                         the activations' type: 16-bit floats, or bytes by signed bytes
+//   ELEMENT                         the activations' type: 16-bit floats, or bytes by signed bytes
 //   ROWS, COLUMNS, PACKED_COLUMNS   the product's size, and the columns in one step's weights
 //   CHANNEL_BLOCKS                  the steps that one tap takes
 //   IM2COL                          whether rows are windows
@@ -19,6 +19,7 @@
 
 #include "kernel.cuh"
 
+using Element = ELEMENT;
 using Sum = Choose<IS_HALF<Element>, float, int>::Type;
 
 constexpr int PLANE_TAPS = SIZE(1) * SIZE(2);

@@ -56,7 +56,7 @@ class DeviceSizes : public PassFixture {
 
   /// How often the host reads sizes, where the device has no kernel for NonZero.
   int64_t waits_for(const ir::Values& outputs) {
-    changed(outputs, decompose);
+    changed(outputs, [](ir::Graph& all) { decompose(all); });
     return std::ranges::count_if(result.nodes,
                                  [](const ir::Node& node) { return !node.defines.empty(); });
   }
