@@ -61,8 +61,8 @@ def print_row(cells: list[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def print_header(peers: list[str]) -> None:
-    columns = [f"{label} ms" for label in (*peers, "Conrod")] + ["speed-up", "build s"]
+def print_header(peers: list[str], more: tuple[str, ...]) -> None:
+    columns = [f"{label} ms" for label in (*peers, "Conrod")] + ["speed-up", "build s", *more]
     print_row(["case", *columns])
     print_row(["---"] + ["---:"] * len(columns))
 
@@ -74,7 +74,7 @@ def report(label: str, contest: Contest, peers: list[str]) -> float | None:
     speedup = min(times.values()) / own if times else None
     cells = [f"{times[peer]:.3f}" if peer in times else "refused" for peer in peers]
     ratio = f"{speedup:.2f}" if speedup else "-"
-    print_row([label, *cells, f"{own:.3f}", ratio, f"{contest.build_seconds:.1f}"])
+    print_row([label, *cells, f"{own:.3f}", ratio, f"{contest.build_seconds:.1f}", *contest.more])
     return speedup
 
 
@@ -84,7 +84,7 @@ def main() -> None:
     settings = Settings(args.precision or device.PRECISION, args.threads, not args.no_peers)
     peers = list(device.PEERS) if settings.with_peers else []
 
-    print_header(peers)
+    print_header(peers, device.COLUMNS)
     speedups = []
     for name, batch in args.cases or map(case, device.CASES.split()):
         label = f"{name}:{batch}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Timer = Callable[[], float]  # one measurement, in milliseconds
 
@@ -22,6 +22,8 @@ class Settings:
 class Contest:
     timers: dict[str, Timer]
     build_seconds: float
+    # The cells of the device's further COLUMNS.
+    more: list[str] = field(default_factory=list)
 
     def run(self) -> dict[str, float]:
         """Each engine's median. They take turns, so that a drifting clock touches all alike."""

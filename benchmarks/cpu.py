@@ -18,6 +18,7 @@ from benchmarks import zoo
 from benchmarks.check import check, ort_session
 from benchmarks.contest import Contest, Settings, Timer
 
+COLUMNS: tuple[str, ...] = ()
 PRECISION = "fp32"
 CASES = (
     "resnet18_cifar:1 resnet50:1 resnet50:8 mobilenet_v2:1 efficientnet_b0:1 vit_b16:1 "

@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, nn
 
 import conrod
-from benchmarks import networks, zoo
+from benchmarks import floor, networks, zoo
 from benchmarks.check import check
 from benchmarks.contest import Contest, Settings, Timer
 
 PEERS = ("torch.compile",)
+COLUMNS = ("warm build s", "floor ms", "kernels", "arena MB", "alive MB")
 PRECISION = "fp16"
 CASES = (
     "resnet18_cifar:1 resnet50:1 resnet50:32 mobilenet_v2:1 mobilenet_v2:32 efficientnet_b0:1 "
@@ -91,9 +92,13 @@ def prepare(name: str, batch: int, settings: Settings) -> Contest:
     stream = torch.cuda.Stream()
     torch.cuda.synchronize()
 
-    start = time.perf_counter()
-    engine = conrod.build(model, device="cuda", precision=settings.precision, shapes=shapes)
-    build_seconds = time.perf_counter() - start
+    def timed_build() -> tuple[conrod.Engine, float]:
+        start = time.perf_counter()
+        built = conrod.build(model, device="cuda", precision=settings.precision, shapes=shapes)
+        return built, time.perf_counter() - start
+
+    build_seconds = timed_build()[1]
+    engine, warm_seconds = timed_build()
     timers = {"Conrod": timer(lambda: engine.run(inputs, stream=stream.cuda_stream), stream)}
     timers["Conrod"]()
 
@@ -108,7 +113,12 @@ def prepare(name: str, batch: int, settings: Settings) -> Contest:
 
     if settings.with_peers:
         timers["torch.compile"] = timer(compiled_torch(name, list(inputs.values()), stream), stream)
-    return Contest(timers, build_seconds)
+    steps = floor.profile(engine)
+    least_bytes = model.stat().st_size / 2 + sum(value.nbytes for value in feed.values())
+    least_ms = floor.milliseconds(sum(step["operations"] for step in steps), least_bytes)
+    megabytes = [max(step[key] for step in steps) / 1e6 for key in ("arena_bytes", "live_bytes")]
+    more = [f"{warm_seconds:.1f}", f"{least_ms:.3f}", str(len(steps))]
+    return Contest(timers, build_seconds, more + [f"{amount:.1f}" for amount in megabytes])
 
 
 def describe(settings: Settings) -> str:

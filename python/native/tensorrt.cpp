@@ -152,6 +152,7 @@ void define_building(nb::module_& module) {
                                               .strongly_typed = has("STRONGLY_TYPED")},
                                .envelope = {profiles, implicit_batch}};
            })
+      .def_rw("optimisation_level", &Config::optimisation_level)
       .def("pin",
            [](Config& self, const std::string& node, const std::string& precision) {
              self.pins.push_back({node, precision});

@@ -114,11 +114,13 @@ engine::Engine build(const Request& request, Device device) {
   engine::Imported imported = read(request);
   inform("Finished parsing network model. Parse time: {:g}", now() - start);
   std::optional<Cache::Entries> timings = read_timings(request.timing_cache);
-  trt::Config config = {.device = device,
-                        .precisions = request.precisions,
-                        .envelope = {profiles_for(request, imported)},
-                        .pins = pins_for(request),
-                        .timings = timings.value_or(Cache::Entries())};
+  trt::Config config = {
+      .device = device,
+      .precisions = request.precisions,
+      .envelope = {profiles_for(request, imported)},
+      .pins = pins_for(request),
+      .timings = timings.value_or(Cache::Entries()),
+      .optimisation_level = request.optimisation_level < 0 ? 3 : request.optimisation_level};
   if (!request.calibration_cache.empty()) {
     config.ranges = trt::read_calibration_cache(read_file(request.calibration_cache).view());
   }

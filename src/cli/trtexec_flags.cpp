@@ -100,6 +100,8 @@ constexpr auto kFlags = std::to_array<Flag>({
   {"loadEngine", "FILE", "An engine that Conrod built", set_text<&Request::load_engine>},
   {"saveEngine", "FILE", "Where to write the engine", set_text<&Request::save_engine>},
   {"timingCacheFile", "FILE", "Tuning results to read and add to", set_text<&Request::timing_cache>},
+  {"builderOptimizationLevel", "N", "0 times no kernels, and 4 or 5 time more than the default",
+   set_count<&Request::optimisation_level, -1>},
   {"plugins staticPlugins dynamicPlugins plugin", "FILE", "A library of Conrod plugins; may be repeated",
    [](Request& r, Text v) { r.plugins.push_back(v); }},
   {"device", "N|cpu", "The GPU's number; by default the first, or else the CPU", set_device},
@@ -173,7 +175,7 @@ constexpr auto kFlags = std::to_array<Flag>({
   {"calibProfile minShapesCalib optShapesCalib maxShapesCalib", kAny, "the scales come from --calib"},
   {"workspace memPoolSize allocationStrategy persistentCacheRatio l2LimitForTiling allowWeightStreaming weightStreamingBudget",
    kAny, "Conrod plans its own memory"},
-  {"minTiming avgTiming heuristic tacticSources builderOptimizationLevel tilingOptimizationLevel maxTactics preview "
+  {"minTiming avgTiming heuristic tacticSources tilingOptimizationLevel maxTactics preview "
    "sparsity maxAuxStreams directIO decomposableAttentions pluginInstanceNorm noBuilderCache noCompilationCache "
    "errorOnTimingCacheMiss runtimeCacheFile setBuildRoute tuneBuildRoutes tuneBuildRouteFile tuningSearch "
    "tuningCacheFile tuningTimeOut", kAny, "Conrod chooses and caches its own kernels"},

@@ -39,6 +39,7 @@ struct Request {
   std::string device = "auto";
 
   trt::Precisions precisions;
+  int optimisation_level = 3;
   std::string calibration_cache;
   ByName<std::string> layer_precisions;
   std::vector<std::optional<DType>> input_types;

@@ -1,4 +1,4 @@
-// Gathers that are views, as their indices are evenly spaced, and those of which little is used.
+// Gathers that can be views, or do with less.
 #include <algorithm>
 
 #include "passes/rules.h"
@@ -106,6 +106,16 @@ Value gather_elements_as_slice(Rewriter& b, Value value) {
   if (!is_line(input_of(value).shape(), axis) || !is_line(value.shape(), axis)) return {};
   const Value selected = select(b, input_of(value), axis, input_of(value, 1));
   return selected ? b.broadcast(selected, value.shape()) : Value();
+}
+
+Value gather_by_ranks(Rewriter& b, Value value) {
+  const Value indices = input_of(value, 1);
+  if (!is_map(indices, Fn::Cast) || indices.dtype() != DType::Int32) return {};
+  const Value ranks = input_of(indices);
+  const auto* top = ranks.from<op::TopK>();
+  const bool fits = top != nullptr && ranks.index == 1 &&
+                    ir::proves_at_most(input_of(ranks).dim(top->axis), INT32_MAX);
+  return fits ? b(value.node->op, {input_of(value), ranks}) : Value();
 }
 
 Value slice_of_gather(Rewriter& b, Value value) {

@@ -43,6 +43,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {OpKind::Concat, concat_of_slices},
     {OpKind::Concat, concat_of_copies},
     {OpKind::Gather, gather_as_slice},
+    {OpKind::Gather, gather_by_ranks},
     {OpKind::GatherElements, gather_elements_as_slice},
     {OpKind::Map, shrink_operands},
     {OpKind::Map, constant_to_the_right},

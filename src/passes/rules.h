@@ -20,6 +20,7 @@ Value concat_of_copies(Rewriter& b, Value value);
 // gathers.cpp
 Value gather_as_slice(Rewriter& b, Value value);
 Value gather_elements_as_slice(Rewriter& b, Value value);
+Value gather_by_ranks(Rewriter& b, Value value);
 Value slice_of_gather(Rewriter& b, Value value);
 
 // algebra.cpp

@@ -8,10 +8,13 @@
 namespace conrod::passes {
 namespace {
 
+/// Whether sorting a vector takes less time than the several steps of a scatter.
+bool is_short(Value flags) { return ir::proves_at_most(flags.dim(0), 1 << 14); }
+
 /// Makes `count`, which the node to be replaced has bound so far, the number of true flags. Gives
-/// the flags as Int64.
+/// the flags as integers.
 Value count_flags(ir::Builder& b, Node& node, Value flags, const Dim& count) {
-  const Value ones = b.cast(flags, DType::Int64);
+  const Value ones = b.cast(flags, is_short(flags) ? DType::Int32 : DType::Int64);
   b.add(op::ReadSizes{{count}}, {b.reduce(op::Reduce::Kind::Sum, ones, {0})},
         std::exchange(node.defines, {}));
   return ones;
@@ -20,8 +23,9 @@ Value count_flags(ir::Builder& b, Node& node, Value flags, const Dim& count) {
 /// The positions of the true flags in a vector.
 Value positions_of(ir::Builder& b, Node& node, Value flags, const Dim& count) {
   const Dim length = flags.dim(0);
-  const Value before =
-      b(op::Accumulate{.axis = 0, .exclusive = true}, {count_flags(b, node, flags, count)});
+  const Value ones = count_flags(b, node, flags, count);
+  if (is_short(flags)) return b.slice(b.add(op::TopK{0, length}, {ones})[1], 0, 0, count);
+  const Value before = b(op::Accumulate{.axis = 0, .exclusive = true}, {ones});
   // The other positions all land in one spare place at the end.
   const Value places = b.map(Fn::Where, {flags, before, b.size(length)});
   const Value room = b.broadcast(b.size(0), {length + 1});

@@ -21,8 +21,9 @@ struct ArenaLayout {
   std::vector<std::vector<int>> after;
 };
 
-/// With `side_by_side`, steps that do not depend on each other get memory of their own, if that
-/// costs little more; otherwise steps run one after another and `after` stays empty.
+/// With `side_by_side`, steps that do not depend on each other get memory of their own, as far as
+/// that costs a fifth more than is alive at once; otherwise steps run one after another and `after`
+/// stays empty.
 ArenaLayout lay_out_arena(const std::vector<Tenant>& tenants, int steps, bool side_by_side);
 
 /// For each step, the bytes of the tenants that have been written and are still needed.

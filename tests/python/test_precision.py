@@ -135,11 +135,12 @@ def outlier_model():
     )
 
 
-def test_rounded_filters_keep_each_group_s_mean(device):
-    """The input is constant and lies on levels, so only the weights round."""
+def test_rounded_filters_keep_each_group_s_mean():
+    """The input is constant and lies on levels, so only the weights round. A GPU would add the
+    rounding of fp16, in which it runs groups."""
     text = "(float[1,8,3,3] x) => (float[1,6,1,1] y) { y = Conv <group = 2> (x, w) }"
     x = np.float32([255, 10, 200, 3, 0, 90, 17, 140]).repeat(9).reshape(1, 8, 3, 3)
-    engine = conrod.build(parse(text, w=floats(6, 4, 3, 3)), device, "int8", samples=x)
+    engine = conrod.build(parse(text, w=floats(6, 4, 3, 3)), "cpu", "int8", samples=x)
     assert engine.precision == "int8"
     assert engine.verify(x).outputs["y"].error < 1e-5
 
@@ -151,7 +152,7 @@ def test_a_small_layer_that_causes_most_of_the_error_stays_wide(device, caplog):
     model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 512
     samples = [floats(16, 32)]
     engine = conrod.build(model, device, "int8", samples=samples)
-    assert engine.pins == {"MatMul#2": "fp32"}
+    assert engine.pins == {"MatMul#2": "fp32" if device == "cpu" else "fp16"}
     assert "for 5.6% of the work" in caplog.text
     assert 1e-3 < engine.verify(samples).outputs["y"].error < 0.03
     forced = conrod.build(model, device, "int8", samples=samples, pins={"*": "int8"})

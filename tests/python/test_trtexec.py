@@ -2,6 +2,7 @@ import json
 import re
 import zipfile
 from fnmatch import fnmatchcase
+import zipfile
 
 import numpy as np
 import pytest
@@ -400,6 +401,13 @@ def test_refusals_leave_files_alone(flags, message, scratch):
     assert any(each in log for each in message.split("|"))
     assert sorted(path.name for path in scratch.iterdir()) == ["kept", "m.onnx"]
     assert (scratch / "m.onnx").read_bytes() == model
+
+
+@pytest.mark.parametrize(("level", "effort"), [(0, "low"), (3, None), (5, "high")])
+def test_the_optimization_level_is_the_effort(level, effort, scratch):
+    save(classifier(2), "m.onnx")
+    trtexec(f"--onnx=m.onnx --builderOptimizationLevel={level} --saveEngine=e --skipInference")
+    assert json.loads(zipfile.ZipFile("e").read("conrod.json")).get("effort") == effort
 
 
 def test_timing_cache_files(scratch):

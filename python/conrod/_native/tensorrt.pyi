@@ -56,6 +56,7 @@ class Range:
     ) -> None: ...
 
 class Config:
+    optimisation_level: int
     def __init__(
         self, flags: set[str], profiles: list[dict[str, Range]], implicit_batch: int, /
     ) -> None: ...

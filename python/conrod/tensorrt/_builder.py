@@ -102,6 +102,8 @@ class Builder(Resource):
         flags = {flag.name for flag in BuilderFlag if config.get_flag(flag)}
         flags |= {flag.name for flag in NetworkDefinitionCreationFlag if network.get_flag(flag)}
         settings = native.Config(flags, profiles, implicit_batch)
+        level = config.builder_optimization_level
+        settings.optimisation_level = _arguments.integer("builder_optimization_level", level, 31)
         for layer in network:
             if pin := layer._pin():
                 settings.pin(layer._node.name, pin)

@@ -76,7 +76,6 @@ class IBuilderConfig(Resource):
     DLA_core = -1
     algorithm_selector = None
     avg_timing_iterations = 1
-    builder_optimization_level = 3
     default_device_type = DeviceType.GPU
     engine_capability = EngineCapability.STANDARD
     hardware_compatibility_level = HardwareCompatibilityLevel.NONE
@@ -90,6 +89,7 @@ class IBuilderConfig(Resource):
 
     def __init__(self, logger: ILogger) -> None:
         self.flags = 1 << BuilderFlag.TF32
+        self.builder_optimization_level = 3
         self.int8_calibrator: IInt8Calibrator | None = None
         self._logger = logger
         self._profiles: list[IOptimizationProfile] = []

@@ -16,23 +16,26 @@ INLINE auto order_key(T x) {
   }
 }
 
-/// Each thread gives an entry, and gets the one whose place is its own number.
+/// Each thread gives an entry, and gets the one whose place is its own number. A barrier must
+/// lie between two calls.
 template <class Entry, class Precedes>
 INLINE Entry sort_block(Entry entry, Precedes precedes) {
-  __shared__ Entry exchange[THREADS];
-  ROLLED for (int run = 2; run <= THREADS; run *= 2) {
-    const auto settle = [&](int distance, const Entry& other) {
+  // The two halves take turns, so that one barrier an exchange is enough.
+  __shared__ Entry exchange[2][THREADS];
+  int turn = 0;
+  UNROLL for (int run = 2; run <= THREADS; run *= 2) {
+    UNROLL for (int distance = run / 2; distance > 0; distance /= 2) {
+      Entry other;
+      if (distance < 32) {
+        other = from_other_lane(entry, distance);
+      } else {
+        exchange[turn][threadIdx.x] = entry;
+        __syncthreads();
+        other = exchange[turn][threadIdx.x ^ distance];
+        turn ^= 1;
+      }
       const bool keeps_first = ((threadIdx.x & distance) == 0) == ((threadIdx.x & run) == 0);
-      if (precedes(other, entry) == keeps_first) entry = other;
-    };
-    ROLLED for (int distance = run / 2; distance >= 32; distance /= 2) {
-      exchange[threadIdx.x] = entry;
-      __syncthreads();
-      settle(distance, exchange[threadIdx.x ^ distance]);
-      __syncthreads();
-    }
-    UNROLL for (int distance = 16; distance > 0; distance /= 2) {
-      if (distance < run) settle(distance, from_other_lane(entry, distance));
+      entry = precedes(other, entry) == keeps_first ? other : entry;
     }
   }
   return entry;

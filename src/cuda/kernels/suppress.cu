@@ -40,7 +40,7 @@ INLINE Merit merit_of(u32 key, Index number) {
 }
 INLINE Index number_of(Merit merit) { return Index(~u32(merit)); }
 
-INLINE Merit sorted(Merit merit) {
+__noinline__ __device__ Merit sorted(Merit merit) {
   return sort_block(merit, [](Merit a, Merit b) { return a > b; });
 }
 
@@ -57,11 +57,11 @@ class Candidates {
                  });
   }
 
-  /// Gives the best, one to a thread and in order, and sets their `count`.
-  INLINE Merit take_batch(int& count) {
-    __shared__ Merit floors[THREADS], batch[THREADS];
+  /// Gives the best, one to a thread and in order, and sets their `count`. `batch` is scratch.
+  INLINE Merit take_batch(int& count, Merit* batch) {
+    __shared__ Merit floors[THREADS / 2];
     __shared__ int found;
-    floors[threadIdx.x] = sorted(best_);
+    if (const Merit best = sorted(best_); threadIdx.x < THREADS / 2) floors[threadIdx.x] = best;
     // Those above the median of the threads' best are seldom too many, and above the top never.
     Merit floor, rest;
     for (int owners = THREADS / 2;; owners /= 2) {
@@ -161,7 +161,7 @@ KERNEL {
   Index kept = 0;
   while (kept < LIMIT) {
     int count;
-    const Merit merit = candidates.take_batch(count);
+    const Merit merit = candidates.take_batch(count, merits);
     if (count == 0) break;
     merits[threadIdx.x] = merit;
     boxes[threadIdx.x] = merit != 0 ? read_box(args, image, number_of(merit)) : Box{};

@@ -17,7 +17,7 @@ KERNEL {
     if (!LARGEST) entry.key = ~entry.key;
   }
   entry = sort_block(entry, [](const Entry& a, const Entry& b) {
-    return a.key > b.key || (a.key == b.key && a.thread < b.thread);
+    return (a.key > b.key) | ((a.key == b.key) & (a.thread < b.thread));
   });
   if (Index(threadIdx.x) < fn_min(K, COLUMNS - first))
     put(args, row, run, threadIdx.x, entry.key, first + entry.thread);

@@ -170,6 +170,8 @@ engine::Engine build(Imported imported, Config config) {
     choices.ranges = std::move(config.ranges);
     follow_casts(*imported.model, choices.ranges);
   }
+  if (config.optimisation_level <= 0) choices.search.effort = "low";
+  if (config.optimisation_level >= 4) choices.search.effort = "high";
   store(config.envelope, choices);
   return {std::move(imported),
           std::move(choices),

@@ -27,6 +27,8 @@ struct Config {
   std::vector<engine::Pin> pins;
   engine::Ranges ranges;
   Cache::Entries timings;
+  /// From 0, which builds fastest, to 5.
+  int optimisation_level = 3;
 };
 
 /// For a model whose notes were given already.
