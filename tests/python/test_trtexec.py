@@ -2,7 +2,6 @@ import json
 import re
 import zipfile
 from fnmatch import fnmatchcase
-import zipfile
 
 import numpy as np
 import pytest
