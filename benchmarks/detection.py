@@ -29,19 +29,20 @@ def report(name: str, model: onnx.ModelProto) -> None:
     start = time.perf_counter()
     engine = conrod.build(model, "cuda", "fp16", {port.name: picture.shape})
     seconds = time.perf_counter() - start
-    if not (verdict := engine.verify({port.name: picture})):
-        raise SystemExit(f"{name}: {verdict}")
     inputs, stream = {port.name: torch.from_numpy(picture).cuda()}, torch.cuda.Stream()
     torch.cuda.synchronize()
     measure = timer(partial(engine.run, inputs, stream=stream.cuda_stream), stream)
-    print(f"| {name} | {statistics.median(measure() for _ in range(5)):.3f} | {seconds:.1f} |")
+    milliseconds = statistics.median(measure() for _ in range(5))
+    verdict = "yes" if engine.verify({port.name: picture}) else "NO"
+    given = f"{picture.dtype} {picture.shape[1]}x{picture.shape[2]}"
+    print(f"| {name} | {given} | {milliseconds:.3f} | {seconds:.1f} | {verdict} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.detection", description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, metavar="MODEL.onnx")
     files = parser.parse_args().files
-    print("| model | ms | build s |\n|---|---|---|")
+    print("| model | picture | ms | build s | right |\n|---|---|---|---|---|")
     report("ssd", detectors.ssd())
     report("ssd with BatchedNMSDynamic_TRT", detectors.ssd_batched_nms())
     for file in files:

@@ -1,9 +1,11 @@
-"""The time below which no engine can go on this GPU: its arithmetic, or its memory's speed."""
+"""The time that a model's arithmetic or its reads take at the full speed of this GPU."""
 
 from __future__ import annotations
 
 import functools
 import json
+import math
+import os
 import shutil
 import subprocess
 import tempfile
@@ -11,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import onnx
 import torch
 
 import conrod
@@ -23,10 +26,23 @@ def profile(engine: conrod.Engine) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "engine.conrod")
         engine.save(file)
-        arguments = [command, "bench", str(file), "--seconds", "0.01", "--profile", "--json"]
-        answer = subprocess.run(arguments, capture_output=True, check=True).stdout
+        arguments = ["bench", str(file), "--device", "cuda", "--no-retune", "--profile", "--json"]
+        # A command in the build folder does not find the libraries of PyTorch's wheels by itself.
+        wheels = Path(torch.__file__).parents[1].glob("nvidia/*/lib")
+        folders = os.pathsep.join([*map(str, wheels), os.environ.get("LD_LIBRARY_PATH", "")])
+        answer = subprocess.check_output(
+            [command, *arguments, "--seconds", "0.01"],
+            env=os.environ | {"LD_LIBRARY_PATH": folders},
+        )
     steps: list[dict[str, Any]] = json.loads(answer)["profile"]
     return steps
+
+
+def weight_bytes(model: Path) -> int:
+    """In fp16, and without the tables of which a run reads only some rows."""
+    graph = onnx.load(model).graph
+    tables = {node.input[0] for node in graph.node if node.op_type == "Gather"}
+    return sum(2 * math.prod(each.dims) for each in graph.initializer if each.name not in tables)
 
 
 def best_milliseconds(work: Callable[[], object]) -> float:

@@ -48,38 +48,53 @@ plan::Tactic plain_matmul_tactic(const Request& request) {
 /// Refuses the sizes at which another kernel needs too much scratch memory.
 class Capped final : public plan::Kernel {
  public:
-  Capped(std::unique_ptr<plan::Kernel> kernel, int64_t most_bytes)
-      : kernel_(std::move(kernel)), most_bytes_(most_bytes) {}
+  Capped(std::unique_ptr<plan::Kernel> kernel, Toolbox& toolbox)
+      : kernel_(std::move(kernel)), toolbox_(toolbox) {}
 
   bool holds(int input) const override { return kernel_->holds(input); }
   void keep() const override { kernel_->keep(); }
   std::unique_ptr<plan::Launch> bind(const ir::Binding& binding,
                                      plan::Queue& queue) const override {
     std::unique_ptr<plan::Launch> launch = kernel_->bind(binding, queue);
-    CONROD_CHECK(launch->workspace_bytes() <= most_bytes_, "it needs a workspace of {}",
-                 human_bytes(launch->workspace_bytes()));
-    return launch;
+    const int64_t needed = launch->workspace_bytes();
+    if (needed <= toolbox_.search.workspace) return launch;
+    if (!toolbox_.has_noted_cap.exchange(true)) {
+      note(
+          fmt::format("the workspace cap rules out a tactic that needs {}\n"
+                      "  with a larger cap the engine may be many times faster",
+                      human_bytes(needed)));
+    }
+    fail("it needs a workspace of {}", human_bytes(needed));
   }
 
  private:
   std::unique_ptr<plan::Kernel> kernel_;
-  int64_t most_bytes_;
+  Toolbox& toolbox_;
 };
+
+/// How many of a library's plans to try.
+int library_plans(const Request& request, bool has_own) {
+  if (!request.is_timed()) return 1;
+  // On Hopper a library seldom beats our kernel.
+  const int usual = has_own && request.toolbox.gpu.is_hopper() ? 1 : 4;
+  return request.is_thorough() ? 3 * usual : usual;
+}
 
 /// Our kernel first, then the library's, then the plain one.
 Tactics gather_offers(const Request& request, FunctionRef<Tactics(int count)> from_library,
                       const plan::Tactic& plain) {
   if (ir::product(request.group.inputs[0].shape) == 0) return {plain};
-  const std::optional<int64_t> cap = request.toolbox.search.workspace;
+  const bool is_capped = request.toolbox.search.workspace.has_value();
   Tactics tactics = tensor_core_tactics(request);
-  if (!request.is_timed() && !tactics.empty() && !cap) return tactics;
-  // On Hopper a library seldom beats our kernel.
-  const bool is_backup = !tactics.empty() && request.toolbox.gpu.is_hopper();
-  const int count = !request.is_timed() ? 1 : (is_backup ? 1 : 4) * (request.is_thorough() ? 3 : 1);
-  for (plan::Tactic& tactic : from_library(count)) tactics.push_back(std::move(tactic));
-  for (plan::Tactic& tactic : tactics) {
-    if (!cap) break;
-    tactic.make = [make = tactic.make, cap] { return std::make_unique<Capped>(make(), *cap); };
+  if (!request.is_timed() && !tactics.empty() && !is_capped) return tactics;
+  for (plan::Tactic& tactic : from_library(library_plans(request, !tactics.empty())))
+    tactics.push_back(std::move(tactic));
+  if (is_capped) {
+    for (plan::Tactic& tactic : tactics) {
+      tactic.make = [make = tactic.make, request] {
+        return std::make_unique<Capped>(make(), request.toolbox);
+      };
+    }
   }
   tactics.push_back(plain);
   if (request.is_timed()) return tactics;

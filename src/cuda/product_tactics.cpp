@@ -144,7 +144,9 @@ Tactics tensor_core_tactics(const Request& request) {
   };
   const std::vector<Route> routes = routes_of(request, *product, dtype);
   const Gpu& gpu = request.toolbox.gpu;
-  const size_t usual = (gpu.is_hopper() ? 10 : 5) * (routes.size() > 1 ? 2 : 5) / 5;
+  const size_t for_one_route = gpu.is_hopper() ? 10 : 5;
+  const size_t for_each_of_several = gpu.is_hopper() ? 4 : 2;
+  const size_t usual = routes.size() > 1 ? for_each_of_several : for_one_route;
   for (const Route& route : routes) {
     if (!request.is_timed()) {
       offer(route, tilings_for_any_size(request, route.product));

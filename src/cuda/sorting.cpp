@@ -45,8 +45,10 @@ class TopKStages {
     const ir::Dim earlier_length = length();
     const int64_t earlier_span = span_;
     // The last takes all that are left, however many they turn out to be.
-    const int64_t likely_runs = request_.likely(earlier_runs);
-    const bool last = likely_runs <= 2 * kAtOnce;
+    constexpr int64_t kLong = 1 << 16;
+    const int64_t expected =
+        std::min(columns_.bounds().high, std::max(request_.likely(columns_), kLong));
+    const bool last = expected <= 2 * kAtOnce * span_;
     span_ *= kAtOnce;
     Source source = start("top_k_merge.cu", last, earlier);
     source.input("Keys", 1, earlier[0].operand, by_run(), 1);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "cuda/compiler.h"
@@ -16,6 +17,7 @@ struct Toolbox {
   std::shared_ptr<Memory> memory;
   plan::WeightStore& weights;
   plan::Search search;
+  std::atomic<bool> has_noted_cap = false;
 
   /// The type in which tensor cores and libraries take an operand of `dtype`.
   DType stored(DType dtype) const {

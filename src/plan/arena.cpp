@@ -42,6 +42,8 @@ class Ancestry {
   std::vector<uint64_t> bits_;
 };
 
+void drop_implied(Edges& edges) { const Ancestry dropping(edges); }
+
 std::vector<int> touchers(const Tenant& tenant) {
   std::vector<int> steps = tenant.writers;
   steps.insert(steps.end(), tenant.readers.begin(), tenant.readers.end());
@@ -218,7 +220,7 @@ ArenaLayout lay_out_arena(const std::vector<Tenant>& tenants, int steps, bool si
     }
   }
   add_reuse_edges(tenants, layout, edges);
-  const Ancestry reduced(edges);
+  drop_implied(edges);
   layout.after = std::move(edges);
   return layout;
 }

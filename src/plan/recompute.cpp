@@ -44,12 +44,19 @@ bool is_exact(const ir::Node* node) {
          std::ranges::count(kChoices, map->fn) > 0;
 }
 
-/// Copies that round apart are harmless only if nothing compares them, or decides by them.
-bool tolerates_rounding(const ir::Value& value, const Cluster& reader) {
-  const auto is_smooth = [](const ir::Node* node) {
-    return node->op.is<op::Map>() && is_float(node->types[0].dtype);
-  };
-  return is_float(value.dtype()) && std::ranges::all_of(value.node->users, is_smooth) &&
+bool is_smooth(const ir::Node* node) {
+  using enum ir::Fn;
+  constexpr std::array kSteps = {Floor, Ceil, Round, Sign, Mod, Rem, Bitcast};
+  const auto* map = node->op.as<op::Map>();
+  return map != nullptr && is_float(node->types[0].dtype) &&
+         std::ranges::count(kSteps, map->fn) == 0;
+}
+
+/// Copies of a float may round apart, as a stored one may be narrowed. That is harmless only if
+/// nothing compares them, or decides by them.
+bool may_repeat(const ir::Value& value, const Nodes& recipe, const Cluster& reader) {
+  if (!is_float(value.dtype())) return std::ranges::all_of(recipe, is_exact);
+  return std::ranges::all_of(value.node->users, is_smooth) &&
          std::ranges::all_of(reader.nodes, is_smooth);
 }
 
@@ -95,9 +102,7 @@ void recompute_small_maps(std::vector<Cluster>& clusters, const Part& part) {
     if (!last.op.is<op::Map>() || !is_small(cluster)) continue;
     for (const ir::Value& load : cluster.loads()) {
       const auto recipe = recipes.find(load);
-      if (recipe == recipes.end()) continue;
-      if (!std::ranges::all_of(recipe->second, is_exact) && !tolerates_rounding(load, cluster))
-        continue;
+      if (recipe == recipes.end() || !may_repeat(load, recipe->second, cluster)) continue;
       Cluster joined = with_nodes(cluster, recipe->second, places);
       if (joined.nodes.size() <= kLongestFormula && joined.loads().size() <= kMostLoads)
         cluster = std::move(joined);

@@ -67,10 +67,19 @@ bool is_small(const ir::Value& divisor) {
   return has_element(divisor, [](float x) { return std::abs(x) * kLargeFactor < 1; });
 }
 
-bool is_reduction_by_constant(const ir::Node* node) {
-  const auto* map = node->op.as<op::Map>();
-  return map != nullptr && map->fn == ir::Fn::Mul && node->inputs[1].constant() != nullptr &&
-         !has_element(node->inputs[1], [](float x) { return std::abs(x) >= 1; });
+/// Whether a product of bytes scales its large sums back to what one of floats would give.
+bool rescales_sums(const Cluster& cluster) {
+  const ir::Node* node = cluster.nodes[0];
+  if (!ir::multiplies_bytes(*node)) return false;
+  while (node != &cluster.last() && node->users.size() == 1) {
+    node = node->users[0];
+    const ir::Fn fn = node->op.as<op::Map>()->fn;
+    if (fn == ir::Fn::Cast || fn == ir::Fn::Add) continue;
+    const auto is_not_small = [](float x) { return std::abs(x) * kLargeFactor >= 1; };
+    return fn == ir::Fn::Mul && node->inputs[1].constant() != nullptr &&
+           !has_element(node->inputs[1], is_not_small);
+  }
+  return false;
 }
 
 }  // namespace
@@ -129,9 +138,7 @@ bool is_huge(const ir::Value& value) {
 }
 
 bool may_leave_half_range(const Cluster& cluster) {
-  // The sums of bytes are large, and are scaled back to what a contraction of floats would give.
-  const bool rescales = ir::multiplies_bytes(*cluster.nodes[0]) &&
-                        std::ranges::any_of(cluster.nodes, is_reduction_by_constant);
+  const bool rescales = rescales_sums(cluster);
   const auto grows = [&](const ir::Node* node) {
     const auto* map = node->op.as<op::Map>();
     if (map == nullptr) return std::ranges::any_of(node->inputs, is_huge);

@@ -153,6 +153,34 @@ def test_what_fp16_cannot_hold_stays_wide(name, device):
     np.testing.assert_allclose(got, want, rtol=2e-3)
 
 
+@pytest.mark.parametrize("value", ["v = Relu(x)", "c = Conv(x, w) v = Clip(c, low, high)"])
+def test_a_peak_equals_its_pooled_self_in_fp16(value, device):
+    model = parse(
+        f"(float[1,8,32,32] x) => (float[1,8,32,32] peaks, float[1,8,32,32] u) {{ {value}"
+        " u = Conv(v, w) p = MaxPool <kernel_shape = [3,3], pads = [1,1,1,1]> (v)"
+        " same = Equal(p, v) peaks = Where(same, v, zero) }",
+        w=np.eye(8, dtype=np.float32)[..., None, None],
+        low=np.float32(1e-4),
+        high=np.float32(0.9999),
+        zero=np.float32(0),
+    )
+    x = np.zeros((1, 8, 32, 32), np.float32)
+    x[..., ::4, ::4] = np.random.default_rng(0).uniform(0.1, 2, (1, 8, 8, 8))
+    peaks = conrod.build(model, device, "fp16").run({"x": x})["peaks"]
+    assert (peaks[..., ::4, ::4] > 0.09).all()
+
+
+def test_integer_sums_that_stay_large_are_not_narrowed(device):
+    model = parse(
+        "(uint8[8,512] x) => (float[8,64] y) { s = MatMulInteger(x, w) f = Cast <to = 1> (s)"
+        " h = Mul(f, half) y = Softmax(h) }",
+        w=np.full((512, 64), 100, np.int8),
+        half=np.float32(0.5),
+    )
+    got = conrod.build(model, device, "fp16").run({"x": np.full((8, 512), 200, np.uint8)})["y"]
+    np.testing.assert_allclose(got, 1 / 64, rtol=2e-3)
+
+
 def test_a_bad_index_on_a_stream_is_raised_by_the_next_run_that_waits(gpu):
     torch = pytest.importorskip("torch")
     model = parse("(float[4] x, int64[1] i) => (float[1] y) { y = Gather(x, i) }")

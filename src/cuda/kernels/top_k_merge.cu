@@ -15,7 +15,7 @@ KERNEL {
   const Key key = exists ? Keys::load(args, {row, run}, place)[0] : 0;
   const Index end = exists ? fn_min(RUNS, (merged + 1) * MERGED) : 0;
   Index sooner = 0;
-  for (Index other = merged * MERGED + lane(); other < end; other += LANES) {
+  for (Index other = merged * MERGED + lane(); other < end && sooner < K; other += LANES) {
     Index low = other == run ? place : 0, high = other == run ? place : length_of(args, other);
     while (low < high) {
       const Index middle = low + over(high - low, 2);

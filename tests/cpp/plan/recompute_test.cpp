@@ -38,8 +38,8 @@ TEST_F(Recomputing, SoIsAFloatThatIsCompared) {
 }
 
 TEST_F(Recomputing, AScalarGoesThroughAReshapeAndABroadcast) {
-  const Value limit = b.reshape(b.map(Fn::Max, input({1}), 0), {});
-  EXPECT_EQ(kernels_for({b.map(Fn::Less, {input({4, 5}), limit})}), 1);
+  const Value limit = b.reshape(b.cast(input({1}), DType::Int32), {});
+  EXPECT_EQ(kernels_for({b.map(Fn::Less, {b.cast(input({4, 5}), DType::Int32), limit})}), 1);
 }
 
 }  // namespace
