@@ -1,15 +1,16 @@
-"""Measures what a service depends on: flat memory, a build's peak, and growth with the job.
+"""Measures flat memory, a build's peak, growth with the job, and the cost of a refusal.
 
 Each figure comes from a process of its own. Memory is the process's resident set, and on a GPU
-also what the card reports as used.
+also what the card reports as used. A GPU gets only the first table, unless --only names another.
 """
 
 from __future__ import annotations
 
 import argparse
+import ctypes
+import importlib
 import multiprocessing
-import shutil
-import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -27,9 +28,12 @@ import conrod
 
 T = TypeVar("T")
 WIDTH = 32
+#: Time on a GPU is dear, so each series there ends after so many seconds, if not before.
+GPU_SECONDS = 12
 
 
 class Cost(NamedTuple):
+    processor_seconds: float
     seconds: float
     megabytes: float
 
@@ -40,20 +44,33 @@ def status(field: str) -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
 
 
+def card_in_use(device: str) -> float:
+    """In MB, by all processes."""
+    driver = ctypes.CDLL("libcuda.so.1")
+
+    def call(name: str, *arguments: object) -> None:
+        if code := getattr(driver, name)(*arguments):
+            raise RuntimeError(f"{name} failed with status {code}")
+
+    context, free, total = ctypes.c_void_p(), ctypes.c_size_t(), ctypes.c_size_t()
+    call("cuDevicePrimaryCtxRetain", ctypes.byref(context), int(device.partition(":")[2] or 0))
+    call("cuCtxPushCurrent_v2", context)
+    call("cuMemGetInfo_v2", ctypes.byref(free), ctypes.byref(total))
+    call("cuCtxPopCurrent_v2", ctypes.byref(context))
+    return (total.value - free.value) / 1e6
+
+
 def memory_in_use(device: str) -> str:
     text = f"{status('VmRSS'):.1f} MB"
-    if device == "cpu" or not shutil.which("nvidia-smi"):
-        return text
-    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader"]
-    return f"{text}, GPU {subprocess.check_output(query, text=True).splitlines()[0]}"
+    return text if device == "cpu" else f"{text}, GPU {card_in_use(device):.1f} MB"
 
 
 def cost_of(work: Callable[[], object]) -> Cost:
     """Its time, and the most memory that it adds."""
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, start = status("VmRSS"), time.perf_counter()
+    before, used, start = status("VmRSS"), time.process_time(), time.perf_counter()
     work()
-    return Cost(time.perf_counter() - start, status("VmHWM") - before)
+    return Cost(time.process_time() - used, time.perf_counter() - start, status("VmHWM") - before)
 
 
 def alone(function: Callable[..., T], *arguments: Any) -> T:
@@ -71,40 +88,55 @@ def parse(text: str, **weights: NDArray[Any]) -> onnx.ModelProto:
     return model
 
 
-def varied_model() -> onnx.ModelProto:
-    """With free sizes, a size that depends on data, and axes that only a run knows."""
+def varied_model(device: str) -> onnx.ModelProto:
+    """With free sizes, a size that depends on data, and axes that only a run knows.
+
+    What reads those axes is planned anew for each shape. A GPU would compile in every run, so there
+    it gets a tensor of one shape.
+    """
+    summed = "Identity(s)" if device == "cpu" else "ReduceMean(s, free)"
     return parse(
-        """(float[n,4,h,w] x, int64[1] axes) => (y, found) {
+        f"""(float[n,4,h,w] x, int64[1] axes) => (y, found) {{
             c = Conv <pads = [1, 1, 1, 1]> (x, k) r = Relu(c) s = Softmax(r)
-            y = ReduceSum(s, axes) found = NonZero(r) }""",
+            t = {summed} y = ReduceSum(t, axes) found = NonZero(r) }}""",
         k=noise(8, 4, 3, 3),
+        free=np.array([0, 2, 3]),
     )
 
 
-def over_runs(device: str, runs: int) -> list[str]:
-    engine = conrod.build(varied_model(), device)
+def series(device: str, count: int, step: Callable[[], object]) -> tuple[int, list[str]]:
+    """How many steps were taken, and the memory after a tenth, a half and all of them."""
+    step()
+    end = time.monotonic() + (float("inf") if device == "cpu" else GPU_SECONDS)
+    readings: list[str] = []
+    stride = count // 100
+    while len(readings) < 100 and (len(readings) < 10 or time.monotonic() < end):
+        for _ in range(stride):
+            step()
+        readings.append(memory_in_use(device))
+    return len(readings) * stride, [readings[len(readings) // part - 1] for part in (10, 2, 1)]
+
+
+def over_runs(device: str) -> tuple[int, list[str]]:
+    engine = conrod.build(varied_model(device), device)
     random, pixels = np.random.default_rng(0), noise(4 * 4 * 24 * 24)
-    readings = []
-    for run in range(1, runs + 1):
+
+    def run(axis: int | None = None) -> None:
         batch, height, width = map(int, random.integers(1, (5, 25, 25)))
         x = pixels[: batch * 4 * height * width].reshape(batch, 4, height, width)
-        engine.run({"x": x, "axes": random.integers(-4, 4, 1)})
-        if run in (runs // 10, runs):
-            readings.append(memory_in_use(device))
-    return readings
+        engine.run({"x": x, "axes": np.array([random.integers(-4, 4) if axis is None else axis])})
+
+    for axis in range(-4, 4):  # a GPU compiles for each, which must not count against its time
+        run(axis)
+    return series(device, 100_000 if device == "cpu" else 10_000, run)
 
 
-def over_loads(device: str, loads: int) -> list[str]:
-    readings = []
+def over_loads(device: str) -> tuple[int, list[str]]:
+    feed = {"x": noise(2, 4, 16, 16), "axes": np.array([1])}
     with tempfile.TemporaryDirectory() as folder:
-        conrod.build(varied_model(), device).save(f"{folder}/e")
-        for load in range(1, loads + 1):
-            engine = conrod.load(f"{folder}/e", device)
-            engine.run({"x": noise(2, 4, 16, 16), "axes": np.array([1])})
-            del engine
-            if load in (loads // 10, loads):
-                readings.append(memory_in_use(device))
-    return readings
+        conrod.build(varied_model(device), device).save(f"{folder}/e")
+        count = 1000 if device == "cpu" else 500
+        return series(device, count, lambda: conrod.load(f"{folder}/e", device).run(feed))
 
 
 def write_heavy_model(folder: Path, layers: int, side: int) -> NDArray[np.float32]:
@@ -150,11 +182,11 @@ def blocks(count: int) -> onnx.ModelProto:
 
 def by_nodes(device: str, count: int) -> Cost:
     content = blocks(count // 5).SerializeToString()
-    return cost_of(lambda: conrod.build(content, device).run({"v0": noise(1, WIDTH)}))
+    return cost_of(lambda: conrod.build(content, device, threads=1).run({"v0": noise(1, WIDTH)}))
 
 
 def by_batch(device: str, batch: int) -> Cost:
-    engine, x = conrod.build(blocks(20), device), noise(batch, WIDTH)
+    engine, x = conrod.build(blocks(20), device, threads=1), noise(batch, WIDTH)
     return cost_of(lambda: engine.run({"v0": x}))
 
 
@@ -162,17 +194,18 @@ def by_trips(device: str, trips: int) -> Cost:
     text = """(int64 trips, float[32] x) => (last, each) {
         last, each = Loop(trips, "", x) <body = b (int64 i, bool go, float[32] v) => (on, w, row) {
             on = Identity(go) w = Sin(v) row = Neg(w) }> }"""
-    engine = conrod.build(parse(text), device)
+    engine = conrod.build(parse(text), device, threads=1)
     return cost_of(lambda: engine.run({"trips": np.array(trips), "x": noise(32)}))
 
 
 def report_flatness(device: str) -> None:
-    print("| memory in use | after a tenth | at the end |\n|---|---|---|")
-    for title, function, count in (
-        ("runs of changing shapes", over_runs, 100_000),
-        ("loads and releases", over_loads, 1000),
+    print("| memory in use | after a tenth | after half | at the end |\n|---|---|---|---|")
+    for title, function in (
+        ("runs of changing shapes", over_runs),
+        ("loads and releases", over_loads),
     ):
-        print(f"| {count:,} {title} | {' | '.join(alone(function, device, count))} |")
+        count, readings = alone(function, device)
+        print(f"| {count:,} {title} | {' | '.join(readings)} |", flush=True)
 
 
 def report_weights(device: str) -> None:
@@ -189,6 +222,7 @@ def report_weights(device: str) -> None:
 
 
 def report_growth(device: str) -> None:
+    print("On one thread, in processor time, the least of three.\n")
     print("| job | cost | at 10 times the job | time grows | memory grows |\n|---|---|---|---|---|")
     for title, function, size in (
         ("building {:,} nodes", by_nodes, 5000),
@@ -198,12 +232,48 @@ def report_growth(device: str) -> None:
         small, large = (
             min(alone(function, device, n) for _ in range(3)) for n in (size, 10 * size)
         )
-        costs = " | ".join(f"{c.seconds:.2f} s, {c.megabytes:.0f} MB" for c in (small, large))
-        growth = " | ".join(f"{b / a:.1f}" for a, b in zip(small, large, strict=True))
-        print(f"| {title.format(size)} | {costs} | {growth} |")
+        costs = " | ".join(
+            f"{c.processor_seconds:.2f} s, {c.megabytes:.0f} MB" for c in (small, large)
+        )
+        longer = large.processor_seconds / small.processor_seconds
+        larger = large.megabytes / small.megabytes
+        print(f"| {title.format(size)} | {costs} | {longer:.1f} | {larger:.1f} |")
 
 
-REPORTS = {"flatness": report_flatness, "weights": report_weights, "growth": report_growth}
+def refusal(device: str, path: Path) -> Cost:
+    def work() -> None:
+        try:
+            conrod.build(path, device)
+        except conrod.Error:
+            return
+        raise AssertionError(f"{path} was not refused")
+
+    return cost_of(work)
+
+
+def greedy_build(device: str, path: Path) -> Cost:
+    return cost_of(lambda: conrod.build(path, device))
+
+
+def report_refusals(device: str) -> None:
+    sys.path.append(str(Path(__file__).parents[1] / "tests" / "python"))
+    models = importlib.import_module("hostile_models")
+    cases = [(name, "refused", refusal, make) for name, (make, _) in models.REFUSED.items()]
+    cases += [(name, "built", greedy_build, make) for name, make in models.GREEDY.items()]
+    print("| model | is | seconds | of the processor | MB |\n|---|---|---|---|---|")
+    for name, fate, function, make in cases:
+        with tempfile.TemporaryDirectory() as folder:
+            cost = alone(function, device, models.write(make(), Path(folder)))
+        times = f"{cost.seconds:.2f} | {cost.processor_seconds:.2f}"
+        print(f"| {name} | {fate} | {times} | {cost.megabytes:.0f} |")
+
+
+REPORTS = {
+    "flatness": report_flatness,
+    "weights": report_weights,
+    "growth": report_growth,
+    "refusals": report_refusals,
+}
 
 
 def main() -> None:
@@ -211,7 +281,8 @@ def main() -> None:
     parser.add_argument("--only", choices=REPORTS)
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
-    for name in [options.only] if options.only else REPORTS:
+    usual = list(REPORTS) if options.device == "cpu" else ["flatness"]
+    for name in [options.only] if options.only else usual:
         REPORTS[name](options.device)
         print(flush=True)
 
