@@ -1,4 +1,4 @@
-// Files of tensors, and what we read of a picture before stb decodes it.
+// Files of tensors, and pictures.
 #include "targets.h"
 #include "tools/npy.h"
 #include "tools/pictures/picture.h"

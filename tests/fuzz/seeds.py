@@ -119,6 +119,12 @@ def sample_file():
         exif = Image.Exif()
         exif[0x112] = orientation
         yield from (saved(picture.save, kind, exif=exif) for kind in ("JPEG", "PNG", "BMP"))
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (18, 20, 3), np.uint8))
+    for mode in ("L", "RGB", "CMYK"):
+        for options in ({"progressive": True}, {"restart_marker_blocks": 1}, {"subsampling": 0}):
+            yield saved(noise.convert(mode).save, "JPEG", **options)
+    for mode in ("1", "L", "P", "RGBA"):
+        yield from (saved(noise.convert(mode).save, kind) for kind in ("PNG", "BMP"))
 
 
 def text_file():

@@ -145,7 +145,23 @@ def flipped(content, at):
     return content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
 
 
+def jpeg_with(marker, offset, content, last=False):
+    """Overwrites a part of a progressive file's first or last segment of this kind."""
+    file = encoded(PICTURE, "JPEG", progressive=True)
+    at = (file.rindex if last else file.index)(marker) + offset
+    return file[:at] + content + file[at + len(content) :]
+
+
+def jpeg_of_many_scans():
+    file = encoded(PICTURE, "JPEG", progressive=True)
+    return file[:-2] + file[file.rindex(b"\xff\xda") : -2] * 300 + file[-2:]
+
+
 UNREADABLE = {
+    "table.jpg": (jpeg_with(b"\xff\xc4", 19, b"\xff\xfe"), "a Huffman table is too long"),
+    "late.jpg": (jpeg_with(b"\xff\xc4", 19, b"\xff\xfe", True), "a Huffman table is too long"),
+    "huge.jpg": (jpeg_with(b"\xff\xc2", 5, b"\x50\x00\x50\x00"), "cannot hold 20480x20480 pixels"),
+    "scans.jpg": (jpeg_of_many_scans(), "more than 256 scans"),
     "empty.jpg": (b"", "it is empty"),
     "cut.jpg": (encoded(PICTURE, "JPEG")[:-50], "cut short"),
     "cut.png": (encoded(PICTURE, "PNG")[:-50], "cut short"),
@@ -157,6 +173,13 @@ UNREADABLE = {
     "cut.npy": (b"\x93NUMPY", "not a whole one"),
     "text.mp4": (b"hello", "ffmpeg"),
 }
+
+
+def test_a_picture_counts_against_the_memory_limit():
+    Image.new("1", (8000, 8000)).save("wide.png")
+    limited = os.environ | {"CONROD_MEMORY_LIMIT": "50MB"}
+    error = refusal("run", "bytes.onnx", "--input", "wide.png", env=limited)
+    assert "'wide.png': out of memory" in error
 
 
 @pytest.mark.parametrize("name", UNREADABLE)

@@ -46,21 +46,38 @@ size_t number_at(std::string_view bytes, size_t at, size_t size, bool big_endian
   return number;
 }
 
-/// Also makes sure that the file is whole, since stb fills in what is missing.
+/// Before release 2.28, stb writes past its tables if they have too many codes.
+void check_huffman_tables(std::string_view tables) {
+  constexpr size_t kHead = 17;
+  constexpr size_t kMostCodes = 256;
+  while (!tables.empty()) {
+    size_t codes = 0;
+    for (size_t at = 1; at < kHead; ++at) codes += number_at(tables, at, 1);
+    CONROD_CHECK(codes <= kMostCodes && kHead + codes <= tables.size(),
+                 "it is damaged: a Huffman table is too long\n  copy or download it again");
+    tables.remove_prefix(kHead + codes);
+  }
+}
+
+/// Also checks each segment that stb may reach, and that the file is whole, since stb fills in what
+/// is missing.
 std::string_view exif_of_jpeg(std::string_view file) {
-  constexpr char kExifMarker = '\xe1';
-  constexpr char kScanMarker = '\xda';
+  enum { kHuffman = 0xc4, kFirstRestart = 0xd0, kEnd = 0xd9, kScan = 0xda, kExifSegment = 0xe1 };
+  constexpr int kMostScans = 256;  // each passes over the whole picture, and encoders write ten
   std::string_view exif;
+  int scans = 0;
   for (size_t at = 2; (at = file.find_first_not_of('\xff', file.find('\xff', at))) < file.size();) {
-    if (file[at] == kScanMarker) {
-      CONROD_CHECK(file.find("\xff\xd9", at) != std::string_view::npos, "{}", kCutShort);
-      return exif;
-    }
-    const size_t length = number_at(file, at + 1, 2);
-    if (file[at] == kExifMarker && exif.empty() && holds_at(file, at + 3, kExif)) {
-      exif = file.substr(at + 3, length);
-    }
-    at += 1 + length;
+    const size_t marker = number_at(file, at++, 1);
+    if (marker == kEnd && scans > 0) return exif;
+    if (marker <= 1 || (marker >= kFirstRestart && marker <= kEnd)) continue;  // no length follows
+    const size_t length = std::max<size_t>(number_at(file, at, 2), 2);
+    CONROD_CHECK(at + length <= file.size(), "{}", kCutShort);
+    const std::string_view segment = file.substr(at + 2, length - 2);
+    if (marker == kHuffman) check_huffman_tables(segment);
+    if (marker == kExifSegment && exif.empty() && segment.starts_with(kExif)) exif = segment;
+    CONROD_CHECK(marker != kScan || ++scans <= kMostScans,
+                 "it has more than {} scans\n  save it again", kMostScans);
+    at += length;
   }
   fail("{}", kCutShort);
 }
@@ -145,12 +162,15 @@ Tensor decode_picture(std::string_view content) {
                "it is a {} picture, which Conrod does not read\n  convert it to PNG or JPEG",
                foreign_format(content));
   CONROD_CHECK(is_picture(content), "it is not a JPEG, PNG or BMP picture, whatever its name says");
+  const int64_t bits = 8 * std::ssize(content);
   if (is_bmp(content)) {
     CONROD_CHECK(number_at(content, 2, 4, /*big_endian=*/false) <= content.size(), "{}", kCutShort);
-    return stb::decode(content);
+    return stb::decode(content, bits);
   }
+  // Deflate packs at most 1032 bits into one, and a bit of a JPEG stands for fewer pixels.
+  constexpr int64_t kPixelsPerBit = 1032;
   const std::string_view exif = (content.starts_with(kPng) ? exif_of_png : exif_of_jpeg)(content);
-  return upright(stb::decode(content), orientation_in(exif));
+  return upright(stb::decode(content, bits * kPixelsPerBit), orientation_in(exif));
 }
 
 bool is_writable_picture(std::string_view path) {

@@ -1,5 +1,28 @@
 #include "tools/pictures/stb.h"
 
+#include <climits>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "tools/pictures/stb_memory.h"
+
+namespace conrod::tools::stb {
+namespace {
+
+[[noreturn]] void refuse(const char* reason) {
+  fail("it cannot be decoded ({})\n  if other programs open it, save it again as a PNG",
+       printable(reason != nullptr ? reason : "damaged"));
+}
+
+}  // namespace
+}  // namespace conrod::tools::stb
+
+// A damaged file can fail one of stb's assertions, which must not end the process.
+#define STBI_ASSERT(holds) ((holds) ? void() : conrod::tools::stb::refuse(nullptr))
+#define STBI_MALLOC(bytes) conrod::tools::stb::Heap::resize(nullptr, bytes)
+#define STBI_REALLOC(block, bytes) conrod::tools::stb::Heap::resize(block, bytes)
+#define STBI_FREE(block) conrod::tools::stb::Heap::release(block)
 #define STB_IMAGE_STATIC
 #define STB_IMAGE_IMPLEMENTATION
 #define STBI_ONLY_JPEG
@@ -13,12 +36,6 @@
 #define STBI_WRITE_NO_STDIO
 #include <stb_easy_font.h>
 #include <stb_image_write.h>
-
-#include <climits>
-#include <cmath>
-
-#include "base/error.h"
-#include "base/text.h"
 
 namespace conrod::tools::stb {
 namespace {
@@ -34,19 +51,22 @@ int width(const Tensor& picture) { return static_cast<int>(picture.shape()[1]); 
 
 }  // namespace
 
-Tensor decode(std::string_view content) {
+Tensor decode(std::string_view content, int64_t most_pixels) {
   CONROD_CHECK(content.size() <= INT_MAX, "it is too large for a picture");
+  const auto* bytes = reinterpret_cast<const stbi_uc*>(content.data());
+  const auto size = static_cast<int>(content.size());
+  const Heap heap;
   int columns = 0;
   int rows = 0;
-  stbi_uc* pixels =
-      stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(content.data()),
-                            static_cast<int>(content.size()), &columns, &rows, nullptr, kChannels);
-  CONROD_CHECK(pixels != nullptr,
-               "it cannot be decoded ({})\n  if other programs open it, save it again as a PNG",
-               printable(stbi_failure_reason() != nullptr ? stbi_failure_reason() : "damaged"));
-  const std::shared_ptr<void> owner(pixels, stbi_image_free);
+  if (stbi_info_from_memory(bytes, size, &columns, &rows, nullptr) != 0) {
+    CONROD_CHECK(std::abs(int64_t{rows} * columns) <= most_pixels,
+                 "it was cut short: {} bytes cannot hold {}x{} pixels\n  copy or download it again",
+                 size, columns, std::abs(int64_t{rows}));
+  }
+  stbi_uc* pixels = stbi_load_from_memory(bytes, size, &columns, &rows, nullptr, kChannels);
+  if (pixels == nullptr) refuse(stbi_failure_reason());
   CONROD_CHECK(rows > 0 && columns > 0, "it has no pixels");
-  return Tensor(DType::UInt8, {rows, columns, kChannels}, pixels, owner).clone();
+  return {DType::UInt8, {rows, columns, kChannels}, pixels, heap.owner_of(pixels)};
 }
 
 std::string encode_png(const Tensor& picture) {

@@ -10,8 +10,9 @@
 
 namespace conrod::tools::stb {
 
-/// A JPEG, PNG or BMP file, as it is stored. An error gives the reason alone.
-Tensor decode(std::string_view content);
+/// A JPEG, PNG or BMP file, as it is stored. An error gives the reason alone. stb makes up what
+/// a file lacks, so `most_pixels` says how many one of this size can hold.
+Tensor decode(std::string_view content, int64_t most_pixels);
 
 std::string encode_png(const Tensor& picture);
 std::string encode_jpeg(const Tensor& picture);
