@@ -1,6 +1,7 @@
 #include "reference/interpreter.h"
 
 #include <bit>
+#include <utility>
 
 #include "base/error.h"
 #include "base/report.h"
@@ -61,26 +62,40 @@ void bind_values(const ir::Dims& symbols, const Tensor& values, ir::Binding& bin
   }
 }
 
-/// Joins what each trip of a loop gave for its result of this `type`.
-Tensor stack(const ir::Node& loop, const ir::Type& type, Tensors trips,
-             const ir::Binding& binding) {
-  if (trips.empty()) {
+/// Joins what each trip of a loop gives for one of its results.
+class Trips {
+ public:
+  void add(const Tensor& trip) {
+    if (!first_) first_ = trip;
+    CONROD_CHECK(trip.shape() == first_->shape() && trip.dtype() == first_->dtype(),
+                 "its trips give {} and {}, which cannot be stacked", *first_, trip);
+    Shape shape = trip.shape();
+    shape.insert(shape.begin(), 1);
+    parts_.push_back(trip.reshaped(shape));
+    // A small tensor takes several times the memory of its elements, so those are joined early.
+    if (trip.byte_size() > kSmallBytes || ++loose_ < kMostLoose) return;
+    const Tensor block = concat(Tensors(parts_.end() - loose_, parts_.end()), 0);
+    parts_.resize(parts_.size() - std::exchange(loose_, 0));
+    parts_.push_back(block);
+  }
+
+  Tensor stacked(const ir::Node& loop, const ir::Type& type, const ir::Binding& binding) const {
+    if (first_) return concat(parts_, 0);
     Shape shape = {0};
     for (int axis = 1; axis < type.rank(); ++axis) {
       shape.push_back(defines(loop, type.shape[axis]) ? 0 : type.shape[axis].evaluate(binding));
     }
     return {type.dtype, shape};
   }
-  const Tensor first = trips[0];
-  Shape shape = first.shape();
-  shape.insert(shape.begin(), 1);
-  for (Tensor& trip : trips) {
-    CONROD_CHECK(trip.shape() == first.shape() && trip.dtype() == first.dtype(),
-                 "its trips give {} and {}, which cannot be stacked", first, trip);
-    trip = trip.reshaped(shape);
-  }
-  return concat(trips, 0);
-}
+
+ private:
+  static constexpr int64_t kSmallBytes = 4096;
+  static constexpr int kMostLoose = 256;
+
+  std::optional<Tensor> first_;
+  Tensors parts_;
+  int loose_ = 0;
+};
 
 }  // namespace
 
@@ -188,7 +203,7 @@ Data Interpreter::run_loop(const ir::Node& node, Data inputs, const ir::Binding&
   const int64_t limit = read_scalar(node, inputs[0]);
   bool proceed = read_scalar(node, inputs[1]) != 0;
   inputs[1] = Tensor::scalar(true).reshaped(Shape(loop.body->inputs[1].rank(), 1));
-  std::vector<Tensors> stacked(loop.results.size() - loop.carried);
+  std::vector<Trips> stacked(loop.results.size() - loop.carried);
   for (int64_t trip = 0; proceed && trip < limit; ++trip) {
     check_interrupt();
     inputs[0] = Tensor::scalar(trip);
@@ -197,14 +212,13 @@ Data Interpreter::run_loop(const ir::Node& node, Data inputs, const ir::Binding&
     std::move(outputs.begin() + 1, outputs.begin() + 1 + loop.carried, inputs.begin() + 2);
     for (size_t i = 0; i < stacked.size(); ++i) {
       const Datum part = to_host(outputs[1 + loop.carried + i]);
-      stacked[i].push_back(on_behalf_of(node, [&] { return as_tensor(part); }));
+      on_behalf_of(node, [&] { stacked[i].add(as_tensor(part)); });
     }
   }
   Data results(inputs.begin() + 2, inputs.begin() + 2 + loop.carried);
-  for (Tensors& trips : stacked) {
+  for (const Trips& trips : stacked) {
     const ir::Type& type = loop.results[results.size()];
-    results.emplace_back(
-        on_behalf_of(node, [&] { return stack(node, type, std::move(trips), binding); }));
+    results.emplace_back(on_behalf_of(node, [&] { return trips.stacked(node, type, binding); }));
   }
   return results;
 }
