@@ -16,9 +16,16 @@ constexpr int64_t kElements = int64_t{1} << 48;
 
 /// In a model, with each call of a function written out.
 constexpr int64_t kNodes = 1'000'000;
-/// The core operations that lowering may ask for: so many, and more for each node.
+/// A file's declared tensors, weights, attributes and functions together, and its declared axes.
+/// Each may take two bytes there, and a hundred times as many once read.
+constexpr int64_t kParts = 1'000'000;
+constexpr int64_t kDeclaredAxes = 2'000'000;
+/// The core operations that lowering may ask for: so many, and more for each node, up to a ceiling.
 constexpr int64_t kOperations = 200'000;
 constexpr int64_t kOperationsPerNode = 256;
+constexpr int64_t kMostOperations = 5'000'000;
+/// Calls of functions make the nodes count for at most so many times those in the file.
+constexpr int64_t kCallsPerNode = 8;
 /// In a list that is taken apart while lowering: sizes, or the items of a sequence.
 constexpr int64_t kItems = 1 << 16;
 
@@ -29,6 +36,12 @@ constexpr int64_t kFoldedPerByte = 512;
 /// The same for making sparse tensors dense, past which a model is refused.
 constexpr int64_t kDensified = int64_t{128} << 20;
 constexpr int64_t kDensifiedPerByte = 1024;
+/// The same for external weights, many of which may name the same bytes.
+constexpr int64_t kExternal = int64_t{128} << 20;
+constexpr int64_t kExternalPerByte = 64;
+
+/// The sets of shapes that an engine is tuned for. Each takes a plan.
+constexpr int64_t kShapeSets = 1024;
 
 /// The symbols and operators of a size's formula, written out. A node whose sizes take more is
 /// lowered when the model runs, and they are numbers.

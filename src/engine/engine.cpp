@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -38,6 +39,10 @@ ir::Symbols frame_sides(const Signature& signature) {
 }
 
 Tuning choose_tuning(const Signature& signature, const std::vector<Shapes>& wanted) {
+  CONROD_CHECK(std::ssize(wanted) <= limits::kShapeSets,
+               "{} sets of shapes were given, and {} are the most\n"
+               "  give the commonest: any other runs too",
+               wanted.size(), limits::kShapeSets);
   Tuning tuning;
   // A frame is soon resized, so the rest of the model can be tuned for frames of any size.
   const ir::Symbols sides = frame_sides(signature);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/unavailable.h"
 #include "engine/json_depth.h"
 #include "engine/zip.h"
 #include "onnx/reader.h"
@@ -146,6 +147,8 @@ EngineFile parse_engine_file(Bytes content, const std::string& path) {
     members = read_zip(content);
     CONROD_CHECK(!members.empty(), "it lists no members");
     check_json_depth(members.front().content.view());
+  } catch (const Unavailable&) {
+    throw;
   } catch (const Error& error) {
     fail_as_damaged(path, error.what());
   }

@@ -19,11 +19,13 @@ class Census {
     return count(graph.nodes, depth);
   }
 
+  int64_t in_file() const { return in_file_; }
   int64_t weight_bytes() const { return weight_bytes_; }
 
  private:
   int64_t count(const std::vector<onnx::Node>& nodes, int depth) {
     int64_t total = std::ssize(nodes);
+    in_file_ += total;
     check_nesting(depth);
     for (const onnx::Node& node : nodes) {
       if (const onnx::Function* function = context_.function_of(node)) {
@@ -45,6 +47,7 @@ class Census {
 
   const Context& context_;
   std::map<const onnx::Function*, int64_t> functions_;
+  int64_t in_file_ = 0;
   int64_t weight_bytes_ = 0;
 };
 
@@ -67,7 +70,9 @@ void set_allowance(const Context& context, const ir::Graph& graph) {
                "  export what repeats as a Loop, or cut the model into parts",
                limits::kNodes);
   ir::Ledger& ledger = graph.ledger();
-  ledger.most_operations = limits::kOperations + limits::kOperationsPerNode * nodes;
+  const int64_t counted = std::min(nodes, census.in_file() * limits::kCallsPerNode);
+  ledger.most_operations =
+      std::min(limits::kOperations + limits::kOperationsPerNode * counted, limits::kMostOperations);
   ledger.weight_bytes = std::min(census.weight_bytes(), most_weight_bytes(model.files));
 }
 

@@ -15,12 +15,22 @@ void check_depth(int depth) {
                limits::kNesting);
 }
 
+void count_part(const Storage& storage) {
+  CONROD_CHECK(++storage.parts <= limits::kParts,
+               "it has more than {} declared tensors, weights, attributes and functions\n"
+               "  export what repeats as a Loop, or cut the model into parts",
+               limits::kParts);
+}
+
 std::string read_domain(Message& message) {
   std::string domain = message.text();
   return domain == "ai.onnx" ? "" : domain;
 }
 
-Dimension read_dimension(Message message) {
+Dimension read_dimension(Message message, const Storage& storage) {
+  CONROD_CHECK(++storage.axes <= limits::kDeclaredAxes,
+               "it declares more than {} axes\n  export it without the shapes of inner tensors",
+               limits::kDeclaredAxes);
   Dimension dim;
   while (message.next()) {
     switch (message.field()) {
@@ -34,31 +44,32 @@ Dimension read_dimension(Message message) {
   return dim;
 }
 
-std::vector<Dimension> read_shape(Message message) {
+std::vector<Dimension> read_shape(Message message, const Storage& storage) {
   std::vector<Dimension> shape;
   while (message.next()) {
-    message.field() == 1 ? shape.push_back(read_dimension(message.message())) : message.skip();
+    message.field() == 1 ? shape.push_back(read_dimension(message.message(), storage))
+                         : message.skip();
   }
   return shape;
 }
 
-void read_tensor_type(Message message, Type& type) {
+void read_tensor_type(Message message, const Storage& storage, Type& type) {
   while (message.next()) {
     switch (message.field()) {
       case 1: type.dtype = dtype_numbered(message.integer()); break;
-      case 2: type.shape = read_shape(message.message()); break;
+      case 2: type.shape = read_shape(message.message(), storage); break;
       default: message.skip();
     }
   }
 }
 
-bool read_layers(Message message, Type& type, int depth);
+bool read_layers(Message message, const Storage& storage, Type& type, int depth);
 
-bool read_element_type(Message message, Type& type, int depth) {
+bool read_element_type(Message message, const Storage& storage, Type& type, int depth) {
   bool is_plain = true;
   while (message.next()) {
     if (message.field() == 1) {
-      is_plain &= read_layers(message.message(), type, depth + 1);
+      is_plain &= read_layers(message.message(), storage, type, depth + 1);
     } else {
       message.skip();
     }
@@ -67,20 +78,20 @@ bool read_element_type(Message message, Type& type, int depth) {
 }
 
 /// False if `type` cannot say all that the message does.
-bool read_layers(Message message, Type& type, int depth) {
+bool read_layers(Message message, const Storage& storage, Type& type, int depth) {
   check_depth(depth);
   bool is_plain = true;
   while (message.next()) {
     switch (message.field()) {
-      case 1: read_tensor_type(message.message(), type); break;
+      case 1: read_tensor_type(message.message(), storage, type); break;
       case 4:
         is_plain &= !std::exchange(type.sequence, true);
-        is_plain &= read_element_type(message.message(), type, depth);
+        is_plain &= read_element_type(message.message(), storage, type, depth);
         break;
       case 6: message.keep(type.extras); break;
       case 9:
         is_plain &= !std::exchange(type.optional, true) && !type.sequence;
-        is_plain &= read_element_type(message.message(), type, depth);
+        is_plain &= read_element_type(message.message(), storage, type, depth);
         break;
       default: is_plain = false; message.skip();
     }
@@ -88,18 +99,19 @@ bool read_layers(Message message, Type& type, int depth) {
   return is_plain;
 }
 
-Type read_type(std::string_view encoded) {
+Type read_type(std::string_view encoded, const Storage& storage) {
   Type type;
-  if (!read_layers(Message(encoded), type, 0)) type.exotic = encoded;
+  if (!read_layers(Message(encoded), storage, type, 0)) type.exotic = encoded;
   return type;
 }
 
-ValueInfo read_value_info(Message message) {
+ValueInfo read_value_info(Message message, const Storage& storage) {
+  count_part(storage);
   ValueInfo info;
   while (message.next()) {
     switch (message.field()) {
       case 1: info.name = message.text(); break;
-      case 2: info.type = read_type(message.bytes()); break;
+      case 2: info.type = read_type(message.bytes(), storage); break;
       default: message.keep(info.extras);
     }
   }
@@ -142,6 +154,7 @@ void give_default(Attribute& attribute) {
 Graph read_graph(Message message, const Storage& storage, int depth);
 
 void read_attribute(Message message, const Storage& storage, int depth, Attributes& attributes) {
+  count_part(storage);
   std::string name;
   Attribute attribute;
   while (message.next()) {
@@ -158,7 +171,7 @@ void read_attribute(Message message, const Storage& storage, int depth, Attribut
       case 7: message.append(held<std::vector<float>>(attribute)); break;
       case 8: message.append(held<std::vector<int64_t>>(attribute)); break;
       case 9: held<std::vector<std::string>>(attribute).push_back(message.text()); break;
-      case 14: attribute.value = read_type(message.bytes()); break;
+      case 14: attribute.value = read_type(message.bytes(), storage); break;
       case 20: attribute.kind = message.integer(); break;
       case 21: attribute.reference = message.text(); break;
       case 22: attribute.value = read_sparse_tensor(message.message(), storage).value; break;
@@ -197,11 +210,17 @@ Graph read_graph(Message message, const Storage& storage, int depth) {
     switch (message.field()) {
       case 1: graph.nodes.push_back(read_node(message.message(), storage, depth)); break;
       case 2: graph.name = message.text(); break;
-      case 5: graph.initializers.push_back(read_tensor(message.message(), storage)); break;
-      case 11: graph.inputs.push_back(read_value_info(message.message())); break;
-      case 12: graph.outputs.push_back(read_value_info(message.message())); break;
-      case 13: graph.value_infos.push_back(read_value_info(message.message())); break;
-      case 15: graph.initializers.push_back(read_sparse_tensor(message.message(), storage)); break;
+      case 5:
+        count_part(storage);
+        graph.initializers.push_back(read_tensor(message.message(), storage));
+        break;
+      case 11: graph.inputs.push_back(read_value_info(message.message(), storage)); break;
+      case 12: graph.outputs.push_back(read_value_info(message.message(), storage)); break;
+      case 13: graph.value_infos.push_back(read_value_info(message.message(), storage)); break;
+      case 15:
+        count_part(storage);
+        graph.initializers.push_back(read_sparse_tensor(message.message(), storage));
+        break;
       default: message.keep(graph.extras);
     }
   }
@@ -209,6 +228,7 @@ Graph read_graph(Message message, const Storage& storage, int depth) {
 }
 
 Function read_function(Message message, const Storage& storage) {
+  count_part(storage);
   Function function;
   while (message.next()) {
     switch (message.field()) {
@@ -240,7 +260,10 @@ std::optional<Model> read_model_message(const Storage& storage) {
         has_graph = true;
         break;
       case 8: read_opset(message.message(), model.opsets); break;
-      case 14: model.metadata.push_back(read_entry(message.message())); break;
+      case 14:
+        count_part(storage);
+        model.metadata.push_back(read_entry(message.message()));
+        break;
       case 25: model.functions.push_back(read_function(message.message(), storage)); break;
       default: message.keep(model.extras);
     }

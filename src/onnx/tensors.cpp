@@ -107,6 +107,19 @@ int64_t external_number(const TensorFields& fields, const std::string& key, int6
   return number;
 }
 
+/// Each use of the same bytes may be a copy, and each name of a file is one in a saved engine.
+void count_external(const std::string& location, const Bytes& file, int64_t length,
+                    const Storage& storage) {
+  if (storage.external_files.insert(file.data()).second)
+    storage.taken -= file.size() * limits::kExternalPerByte;
+  if (storage.locations.insert(location).second) storage.taken += file.size();
+  storage.taken += length;
+  CONROD_CHECK(storage.taken <= limits::kExternal,
+               "the weights name the bytes of {} more than {} times over\n"
+               "  let the nodes that share weights read one tensor",
+               in_quotes(location), limits::kExternalPerByte);
+}
+
 Tensor from_external(DType dtype, const TensorFields& fields, const Storage& storage) {
   const auto location = fields.external.find("location");
   CONROD_CHECK(location != fields.external.end(), "it is external, but names no file");
@@ -117,6 +130,7 @@ Tensor from_external(DType dtype, const TensorFields& fields, const Storage& sto
                "{} is truncated: it has {} bytes, and {} are needed from byte {} on\n"
                "  download or copy that file again",
                in_quotes(location->second), file.size(), length, offset);
+  count_external(location->second, file, length, storage);
   return from_file(dtype, fields.shape, file.view().substr(offset, length), file);
 }
 

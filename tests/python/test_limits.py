@@ -3,16 +3,16 @@
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
-from onnx import helper, numpy_helper
 
 import conrod
 from command import CONROD, refusal
-from oracle import assert_same, ints, parse
+from hostile_models import GREEDY, ONE, REFUSED, calls, chain, graph, nested, sharing, sparse, write
+from oracle import assert_same, ints
 
-ONE = np.ones(1, np.float32)
 MOST_MEMORY = 500_000_000
 # A child's peak counts its parent's memory, so a small process stands between.
 WEIGHING = """if True:
@@ -20,36 +20,6 @@ WEIGHING = """if True:
     status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL, timeout=120)
     print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
     """
-
-
-def graph(body, inputs="float[1] x", functions="", **weights):
-    model = parse(f"({inputs}) => (float y) {{ {body} }}", functions=functions, **weights)
-    model.graph.output[0].type.Clear()
-    return model
-
-
-def chain(step, count, first="x"):
-    """`step` makes {b} of {a}. Its other names end in {i}."""
-    names = [first, *(f"t{i}" for i in range(1, count)), "y"]
-    return " ".join(step.format(a=names[i], b=names[i + 1], i=i) for i in range(count))
-
-
-def functions(bodies):
-    header = '<domain: "local", opset_import: ["": 21, "local": 1]>'
-    return " ".join(f"{header} f{i} (a) => (b) {{ {body} }}" for i, body in enumerate(bodies))
-
-
-def calls(depth, body="b = local.f{0}(a)"):
-    bodies = [*(body.format(i + 1) for i in range(depth - 1)), "b = Neg(a)"]
-    return graph("y = local.f0(x)", functions=functions(bodies))
-
-
-def nested(depth, wrap, core):
-    """`wrap` puts {inner} inside a node that makes v{i} of it, where {inner} makes v{j}."""
-    text = core.format(i=depth)
-    for i in reversed(range(depth)):
-        text = wrap.format(inner=text, i=i, j=i + 1)
-    return text + " y = Identity(v0)"
 
 
 def run(model, **feed):
@@ -65,106 +35,8 @@ def outcome(*arguments):
     return status, result.stderr
 
 
-def deep_file():
-    """Protobuf's own library will not write so deep a message."""
-
-    def field(number, content):
-        size, length = len(content), b""
-        while size >= 128:
-            size, length = size >> 7, length + bytes([size & 127 | 128])
-        return bytes([number << 3 | 2]) + length + bytes([size]) + content
-
-    content = b""
-    for _ in range(5000):
-        content = field(1, field(5, field(6, content)))
-    return b"\x08\x08" + field(7, content) + field(8, b"\x10\x15")
-
-
-def sparse(count):
-    model = graph("y = Add(x, w)")
-    values, places = numpy_helper.from_array(ONE, "w"), numpy_helper.from_array(ints(3))
-    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, places, [count]))
-    return model
-
-
-def many_nodes():
-    content = b"\x0a\x00" * 1_000_001
-    return b"\x08\x08\x3a\x82\x89\x7a" + content + b"\x42\x02\x10\x15"
-
-
-def growing_loops():
-    """Each loop's value grows, so each is lowered twice for each lowering of the one around it."""
-    loop = """v{i} = Loop(n, , x) <body = g{i} (int64 t{i}, bool c{i}, float[] a{i}) => (d{i}, w{i})
-              {{ d{i} = Identity(c{i}) {inner} w{i} = Concat<axis = 0>(a{i}, v{j}) }}>"""
-    text = nested(24, loop.replace("n, ,", 'n, "",'), "v{i} = Neg(x)")
-    return graph(text, "float[1] x, int64 n")
-
-
-def many_items():
-    split = " ".join(f"a{i} = Add(x, k{i}) s{i} = SplitToSequence(a{i})" for i in range(100))
-    join = " ".join(f"j{i} = ConcatFromSequence<axis = 0>(s{i})" for i in range(100))
-    return graph(
-        f"{split} {join} y = Sum({', '.join(f'j{i}' for i in range(100))})",
-        "float[60000] x",
-        **{f"k{i}": ONE * i for i in range(100)},
-    )
-
-
-REFUSED = {
-    "deep file": (deep_file, "nest more than 100 deep"),
-    "deep calls": (lambda: calls(20_000), "nest more than 100 deep"),
-    "recursion": (
-        lambda: graph("y = local.f0(x)", functions=functions(["t = local.f0(a) b = local.f0(t)"])),
-        "a function that calls itself",
-    ),
-    "doubling calls": (
-        lambda: calls(60, "t = local.f{0}(a) b = local.f{0}(t)"),
-        "more than 1000000 nodes",
-    ),
-    "many nodes": (many_nodes, "more than 1000000 nodes"),
-    "growing loops": (growing_loops, "the most for its size"),
-    "many items": (many_items, "the most for its size"),
-    "rank": (lambda: graph(chain("{b} = Unsqueeze({a}, k)", 128), k=ints(0)), "129 axes"),
-    "doubling rank": (
-        lambda: graph(chain("{b} = Gather({a}, {a})", 40), "int64[1,1] x"),
-        "128 are the most",
-    ),
-    "huge input": (lambda: graph("y = Relu(x)", "float[0,1099511627775,1024] x"), "too large"),
-    "huge tile": (
-        lambda: graph("y = Tile(x, k)", "float[2,2] x", k=ints(1 << 30, 1 << 30)),
-        "too large",
-    ),
-    "doubling to overflow": (
-        lambda: graph(chain("{b} = Concat<axis = 0>({a}, {a})", 70, "k"), k=ONE),
-        "too large",
-    ),
-    "sparse": (lambda: sparse(1 << 38), "once dense"),
-}
-
-# These are valid, so they build. Their runs take more memory than there is.
-GREEDY = {
-    "doubling": lambda: graph(chain("{b} = Concat<axis = 0>({a}, {a})", 38, "k"), k=ONE),
-    "tiling": lambda: graph(chain("{b} = Tile({a}, n)", 19, "k"), k=ints(1, 2), n=ints(4)),
-    "filled": lambda: graph("y = ConstantOfShape(n)", n=ints(1 << 38)),
-    "range": lambda: graph("y = Range(a, n, d)", a=np.int64(0), n=np.int64(1 << 38), d=np.int64(1)),
-    "resize": lambda: graph('y = Resize<mode = "cubic">(k, "", "", n)', k=ONE, n=ints(1 << 38)),
-    "dft": lambda: graph("y = DFT(k, n)", k=ONE.reshape(1, 1, 1), n=np.int64(1_000_003)),
-    "window": lambda: graph(
-        "y = MaxPool<kernel_shape = [2147483647], pads = [2147483646, 0]>(k)",
-        k=np.ones((1, 1, 1), np.float64),
-    ),
-    "texts": lambda: graph(
-        chain("{b} = StringConcat({a}, {a})", 40, "k"), k=np.array(["ab"], object)
-    ),
-    "copied text": lambda: graph(
-        "y = Expand(k, n)", k=np.array(["a" * 100_000], object), n=ints(60_000)
-    ),
-}
-
-
 def save(model):
-    with open("model.onnx", "wb") as file:
-        file.write(model if isinstance(model, bytes) else model.SerializeToString())
+    write(model, Path())
 
 
 @pytest.mark.parametrize("name", REFUSED)
@@ -207,6 +79,16 @@ def test_models_just_inside_the_limits_run():
     assert run(sparse(1 << 20), x=ONE).sum() == (1 << 20) + 1
     deepest = f"{chain('{b} = Unsqueeze({a}, k)', 127).replace('y =', 'u =')} y = Squeeze(u)"
     assert_same(run(graph(deepest, k=ints(0)), x=ONE), ONE[0])
+
+
+def test_weights_may_share_their_bytes(tmp_path):
+    assert_same(run(write(sharing(24), tmp_path), x=ONE), ONE)
+
+
+def test_an_engine_is_tuned_for_only_so_many_shapes():
+    shapes = [{"x": (size,)} for size in range(1, 1026)]
+    with pytest.raises(conrod.Error, match="1025 sets of shapes were given, and 1024 are the most"):
+        conrod.build(graph("y = Neg(x)", "float[n] x"), "cpu", shapes=shapes)
 
 
 def test_nested_loops_are_unrolled_only_so_far():
@@ -274,6 +156,14 @@ def test_an_arena_too_crowded_to_pack_tightly_keeps_its_values_apart():
     assert_same(run(graph(chain(step, 2000), "float[100] x", zero=np.int64(0)), x=x), want)
 
 
+@pytest.mark.parametrize("trips", [255, 256, 1000])
+def test_the_rows_of_a_long_loop_keep_their_order(trips):
+    loop = """y = Loop(n, "") <body = g (int64 i, bool c) => (d, row)
+              { d = Identity(c) row = Mul(i, x) }>"""
+    got = run(graph(loop, "int64 n, int64[2] x"), n=np.array(trips), x=ints(1, -2))
+    assert_same(got, np.outer(np.arange(trips), [1, -2]))
+
+
 SLOW = {
     "box": graph(
         "y = RoiAlign<sampling_ratio = 1000000>(x, boxes, images)",
@@ -305,6 +195,15 @@ def test_json_may_nest_only_so_deep(scratch):
     with zipfile.ZipFile("deep.conrod", "w") as archive:
         archive.writestr("conrod.json", deep.replace("size", "pins"))
     assert "nests more than 100" in refusal("inspect", "deep.conrod")
+
+
+def test_json_counts_against_the_memory_limit(scratch, monkeypatch):
+    with zipfile.ZipFile("e", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("conrod.json", "[" + "0," * 30_000_000 + "0]")
+    monkeypatch.setenv("CONROD_MEMORY_LIMIT", "100MB")
+    status, errors = outcome("inspect", "e")
+    assert status == 1
+    assert errors.startswith("error: out of memory")
 
 
 def test_members_of_an_archive_may_not_share_their_bytes(scratch):
