@@ -23,22 +23,24 @@ def bits(outputs):
 
 
 def check_threads_agree(engine, feeds):
-    alone = [bits(engine.run(each)) for each in feeds]
+    """The threads come first, so that they also race for all that a first run makes."""
     start = threading.Barrier(THREADS)
 
     def work(thread):
         start.wait()
-        turns = [(thread + turn) % len(feeds) for turn in range(2 * len(feeds))]
-        return [turn for turn in turns if bits(engine.run(feeds[turn])) != alone[turn]]
+        turns = [(thread + turn) % len(feeds) for turn in range(len(feeds) + 2)]
+        return [(turn, bits(engine.run(feeds[turn]))) for turn in turns]
 
     with ThreadPoolExecutor(THREADS) as pool:
-        assert list(pool.map(work, range(THREADS))) == [[]] * THREADS
+        together = [run for runs in pool.map(work, range(THREADS)) for run in runs]
+    alone = [bits(engine.run(each)) for each in feeds]
+    assert [turn for turn, got in together if got != alone[turn]] == []
     return alone
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_eight_threads_give_the_bits_of_one(name, device):
-    feeds = [feed(name, batch) for batch in (1, 2, 3, 5)]
+    feeds = [feed(name, batch) for batch in range(1, THREADS + 1)]
     shapes = {key: value.shape for key, value in feeds[1].items()}
     check_threads_agree(conrod.build(CASES[name][0](), device, shapes=shapes, threads=3), feeds)
 
@@ -63,6 +65,33 @@ def test_threads_plan_a_deferred_region_at_once(device):
         sums = pool.map(lambda axes: engine.run({"x": x, "axes": np.array(axes)})["y"], choices)
         for axes, got in zip(choices, sums, strict=True):
             np.testing.assert_allclose(got, x.sum(axes), rtol=1e-5, atol=1e-5)
+
+
+def test_threads_build_save_and_load_at_once(device, tmp_path):
+    x = models.floats(3, 4)
+
+    def work(_):
+        conrod.build(models.dense(), device, threads=2).save(tmp_path / "e")
+        return conrod.load(tmp_path / "e", device, threads=2).run({"x": x})["y"]
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        for y in pool.map(work, range(2 * THREADS)):
+            models.check_dense(y, x)
+
+
+def test_stopping_one_threads_run_leaves_the_others_alone(device):
+    engine, x = conrod.build(models.endless(), device, threads=2), models.floats(2)
+    finite = {"trips": np.array(50), "x": x}
+
+    def work(turn):
+        if turn % 2 == 0:
+            with pytest.raises(conrod.Error, match="time limit"):
+                engine.run({"trips": np.array(2**62), "x": x}, timeout=0.02)
+        return bits(engine.run(finite))
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        together = list(pool.map(work, range(4 * THREADS)))
+    assert together == [bits(engine.run(finite))] * len(together)
 
 
 def in_python(script, *arguments):

@@ -30,6 +30,14 @@ FAILING_NVRTC = """
 int nvrtcVersion(int* major, int* minor) { *major = 13, *minor = 0; return 0; }
 int nvrtcCreateProgram(void) { __builtin_trap(); }
 """
+OLD_NVRTC = """
+int nvrtcVersion(int* major, int* minor) { *major = 12, *minor = 1; return 0; }
+int nvrtcGetCUBINSize(void* program, long* size) { *size = 1; return 0; }
+""" + "".join(
+    f"int nvrtc{name}(void) {{ return 0; }}"
+    for name in ("CreateProgram", "CompileProgram", "GetCUBIN", "DestroyProgram")
+)
+MUTE_CUDNN = "int cudnnGetProperty(void) { return 1; }"
 
 
 @pytest.fixture
@@ -44,9 +52,14 @@ def card(nvrtc, scratch):
 @pytest.fixture
 def no_compiling(tmp_path_factory):
     """The libraries' path under which NVRTC ends the process as soon as it is used."""
-    library = tmp_path_factory.mktemp("nvrtc") / "libnvrtc.so.13"
-    run("cc", "-shared", "-xc", "-", "-o", library, input=FAILING_NVRTC)
+    library = stand_in("libnvrtc.so.13", FAILING_NVRTC, tmp_path_factory)
     return f"{library.parent}:{built('tests/idle_gpu/libcuda.so.1').parent}"
+
+
+def stand_in(name, source, tmp_path_factory):
+    library = tmp_path_factory.mktemp("library") / name
+    run("cc", "-shared", "-xc", "-", f"-Wl,-soname,{name}", "-o", library, input=source)
+    return library
 
 
 def entries():
@@ -201,6 +214,32 @@ def test_a_missing_compiler_is_named_and_spoils_no_cache(card):
 )
 def test_an_old_driver_or_card_is_named(setting, words, card):
     assert words in refusal(*BUILD, **card(**setting))
+
+
+def test_a_missing_driver_is_named(scratch):
+    if "driver" in conrod._native.nvidia.paths():
+        pytest.skip("a driver is installed")
+    models.save(models.dense(), "m.onnx")
+    assert "libcuda.so.1 was not found\n  install the driver" in refusal(*BUILD)
+
+
+def test_a_compiler_too_old_for_the_card_is_named(card, tmp_path_factory):
+    models.save(
+        parse("(float[256,256] x) => (y) { y = MatMul(x, w) }", w=floats(256, 256)), "m.onnx"
+    )
+    library = stand_in("libnvrtc.so.12", OLD_NVRTC, tmp_path_factory)
+    error = refusal(*BUILD, "--precision", "fp16", **card(IDLE_GPU_CUDA=12010, LD_PRELOAD=library))
+    assert "NVRTC 12.1 is too old" in error
+    assert "pip install 'conrod[cuda12]'" in error
+
+
+def test_a_cudnn_that_does_not_answer_is_named_and_the_build_goes_on(card, tmp_path_factory):
+    text = "(float[1,8,6,6] x) => (y) { y = Conv(x, w) }"
+    models.save(parse(text, w=floats(8, 8, 3, 3)), "m.onnx")
+    library = stand_in("libcudnn.so.9", MUTE_CUDNN, tmp_path_factory)
+    notes = call(*BUILD, **card(LD_PRELOAD=library)).stderr
+    assert "cuDNN 9 (libcudnn.so.9) was not found" in notes
+    assert "pip install 'conrod[cuda]'" in notes
 
 
 def test_saving_again_keeps_the_files_permissions(scratch):

@@ -76,6 +76,17 @@ def test_the_user_caps_the_hosts_memory(name, limit):
 
 
 @pytest.mark.parametrize("name", GREEDY)
+def test_the_system_refuses_memory(name):
+    cap = """import resource
+    held = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (held + 200_000_000, resource.RLIM_INFINITY))
+    for side"""
+    script = SERVES_AGAIN.replace("for side", cap)
+    result = run(sys.executable, "-c", script, GREEDY[name], "cpu", cwd=Path(__file__).parent)
+    check_serves_again(result.stdout, ["MB more were needed, which the system refused"])
+
+
+@pytest.mark.parametrize("name", GREEDY)
 def test_a_small_card_serves_again(name, nvrtc):
     result = on_idle_gpu("-c", SERVES_AGAIN, GREEDY[name], "cuda", IDLE_GPU_MEGABYTES=100)
     check_serves_again(result.stdout, ["out of GPU memory", "MB more were needed", "of 100.0 MB"])
