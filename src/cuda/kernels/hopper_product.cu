@@ -241,8 +241,8 @@ class SplitEnding {
         }
       }
     }
-    __syncwarp();
-    if (elect()) arrive_expecting(smem + PARTIALS_FULL, warp == 0 ? (SPLIT - 1) * VECTORS * 16 : 0);
+    // This block's own sums, and then those of the others.
+    await_announcements<CONSUMERS>();
     await(smem + PARTIALS_FULL, 0);
     UNROLL for (int piece = 0; piece < PIECES; piece++) {
       if (rows_[piece] < 0) continue;
@@ -289,7 +289,10 @@ extern "C" __global__ void __maxnreg__(REGISTERS)
   const u32 smem = u32(__cvta_generic_to_shared(shared));
   const u32 warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
   if (SPLIT > 1) {
-    if (warp == 0 && elect()) init_barriers<1>(smem + PARTIALS_FULL, 4 * GROUPS);
+    if (warp == 0 && elect()) {
+      init_barriers<1>(smem + PARTIALS_FULL, 1);
+      arrive_expecting(smem + PARTIALS_FULL, (SPLIT - 1) * TILE_M / SPLIT * TILE_N * 4);
+    }
     __syncwarp();
     arrive_in_cluster();
   }
