@@ -13,6 +13,8 @@ export ASAN_OPTIONS=quarantine_size_mb=32:malloc_context_size=4:symbolize=0:dete
 # spends most of the time on starting processes and merging what they found.
 fuzz() {
   local end=$((SECONDS + minutes * 60))
+  # Large pictures would take nearly all the time.
+  [[ $1 != sample_file ]] || CONROD_MEMORY_LIMIT=200kB
   while ((SECONDS < end)); do
     # The entropic schedule would take half the time.
     "$build/tests/fuzz/fuzz_$1" "$build/corpus/$1" -max_total_time=$((end - SECONDS + 1)) \
