@@ -161,6 +161,28 @@ def heavy_build(device: str, folder: Path) -> Cost:
     return cost_of(lambda: conrod.build(folder / "m.onnx", device).save(folder / "e"))
 
 
+def write_layers(folder: Path, shape: str, step: str, size: tuple[int, ...], dtype: str) -> None:
+    """Eight layers, whose weights lie in the model's file."""
+    nodes = " ".join(step.format(i=i, j=i + 1) for i in range(8))
+    weights = {f"w{i}": (noise(*size, seed=i) * 100).astype(dtype) for i in range(8)}
+    model = parse(f"(float[{shape}] v0) => (v8) {{ {nodes} }}", s=1 + noise(size[0]), **weights)
+    (folder / "m.onnx").write_bytes(model.SerializeToString())
+
+
+NORMED = "c{i} = Conv(v{i}, w{i}) v{j} = BatchNormalization(c{i}, s, s, s, s)"
+#: Weights that a build makes others of.
+REWRITTEN = {
+    "transposed and scaled": (
+        "n,2500", "v{j} = Gemm <transB = 1, alpha = 2.0> (v{i}, w{i})", (2500, 2500), "f4",
+    ),
+    "1x1 convolutions, with batch norms": ("n,2500,7,7", NORMED, (2500, 2500, 1, 1), "f4"),
+    "3x3 convolutions, with batch norms": ("8,832,56,56", NORMED, (832, 832, 3, 3), "f4"),
+    "int8, dequantised to float32": (
+        "n,2500", "d{i} = DequantizeLinear(w{i}, s) v{j} = MatMul(v{i}, d{i})", (2500, 2500), "i1",
+    ),
+}  # fmt: skip
+
+
 def heavy_load(device: str, folder: Path, expected: NDArray[np.float32]) -> Cost:
     def work() -> None:
         (result,) = conrod.load(folder / "e", device).run({"v0": np.ones_like(expected)}).values()
@@ -219,6 +241,12 @@ def report_weights(device: str) -> None:
             ("load and run", alone(heavy_load, device, folder, expected)),
         ):
             print(f"| {title} | {cost.seconds:.1f} | {cost.megabytes / megabytes:.2f} times them |")
+        print("\n| weights that are rewritten | MB | a build's peak |\n|---|---|---|")
+        for title, layers in REWRITTEN.items():
+            alone(write_layers, folder, *layers)
+            megabytes = (folder / "m.onnx").stat().st_size / 1e6
+            peak = alone(heavy_build, device, folder).megabytes
+            print(f"| {title} | {megabytes:.0f} | {peak / megabytes:.2f} times them |")
 
 
 def report_growth(device: str) -> None:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/limits.h"
 #include "reference/evaluate.h"
 #include "reference/fold_cost.h"
@@ -84,6 +85,12 @@ std::optional<Values> fold_constants(Builder& builder, const Op& op, const Value
   Data data;
   for (const Value& input : inputs) data.emplace_back(*input.constant());
   data = evaluate(op, data);
+  // Weights that were read from their file for this are seldom read again.
+  for (const Value& input : inputs) {
+    const Tensor& weights = *input.constant();
+    if (weights.count() > kSmall && weights.dtype() != DType::String)
+      release_pages({weights.bytes(), weights.owner()});
+  }
   const auto is_tensor = [](const Datum& datum) { return std::holds_alternative<Tensor>(datum); };
   if (!std::ranges::all_of(data, is_tensor)) return std::nullopt;
   Values results;
