@@ -100,7 +100,9 @@ constexpr auto kFlags = std::to_array<Flag>({
   {"loadEngine", "FILE", "An engine that Conrod built", set_text<&Request::load_engine>},
   {"saveEngine", "FILE", "Where to write the engine", set_text<&Request::save_engine>},
   {"timingCacheFile", "FILE", "Tuning results to read and add to", set_text<&Request::timing_cache>},
-  {"plugins staticPlugins dynamicPlugins", "FILE", "A library of Conrod plugins; may be repeated",
+  {"builderOptimizationLevel", "N", "0 times no kernels, and 4 or 5 time more than the default",
+   set_count<&Request::optimisation_level, -1>},
+  {"plugins staticPlugins dynamicPlugins plugin", "FILE", "A library of Conrod plugins; may be repeated",
    [](Request& r, Text v) { r.plugins.push_back(v); }},
   {"device", "N|cpu", "The GPU's number; by default the first, or else the CPU", set_device},
 
@@ -173,7 +175,7 @@ constexpr auto kFlags = std::to_array<Flag>({
   {"calibProfile minShapesCalib optShapesCalib maxShapesCalib", kAny, "the scales come from --calib"},
   {"workspace memPoolSize allocationStrategy persistentCacheRatio l2LimitForTiling allowWeightStreaming weightStreamingBudget",
    kAny, "Conrod plans its own memory"},
-  {"minTiming avgTiming heuristic tacticSources builderOptimizationLevel tilingOptimizationLevel maxTactics preview "
+  {"minTiming avgTiming heuristic tacticSources tilingOptimizationLevel maxTactics preview "
    "sparsity maxAuxStreams directIO decomposableAttentions pluginInstanceNorm noBuilderCache noCompilationCache "
    "errorOnTimingCacheMiss runtimeCacheFile setBuildRoute tuneBuildRoutes tuneBuildRouteFile tuningSearch "
    "tuningCacheFile tuningTimeOut", kAny, "Conrod chooses and caches its own kernels"},
@@ -217,7 +219,10 @@ void apply(const Flag& flag, const std::string& argument, Request& request) {
   CONROD_CHECK(flag.apply != refuse, "{} is not available\n  {}", name, flag.text);
   const size_t sign = argument.find('=');
   const std::string value = sign == std::string::npos ? "" : argument.substr(sign + 1);
-  CONROD_CHECK(!flag.value.empty() || value.empty(), "{} takes no value", name);
+  // trtexec turns a switch on whatever its value, which is a trap where that says "off".
+  const bool says_on = value.empty() || value == "1" || value == "true" || value == "True";
+  CONROD_CHECK(!flag.value.empty() || says_on, "{} takes no value\n  leave it out to turn it off",
+               name);
   CONROD_CHECK(flag.value.empty() || !value.empty(), "{0} needs a value\n  write {0}={1}", name,
                flag.value);
   try {

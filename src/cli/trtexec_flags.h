@@ -39,6 +39,7 @@ struct Request {
   std::string device = "auto";
 
   trt::Precisions precisions;
+  int optimisation_level = 3;
   std::string calibration_cache;
   ByName<std::string> layer_precisions;
   std::vector<std::optional<DType>> input_types;
@@ -49,7 +50,8 @@ struct Request {
   int open_profile = 0;
   int used_profile = 0;
   ByName<Shape> shapes;
-  int batch = 1;
+  /// 0 if it is not given.
+  int batch = 0;
 
   bool skip_inference = false;
   std::map<int, Sample> samples;

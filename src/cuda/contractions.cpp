@@ -1,10 +1,10 @@
 // Which of our kernels and NVIDIA's are offered for a convolution or a matrix product.
 #include "base/report.h"
+#include "base/text.h"
 #include "cuda/chain.h"
 #include "cuda/cublas.h"
 #include "cuda/cudnn.h"
 #include "cuda/generated.h"
-#include "cuda/hopper.h"
 #include "cuda/tactics.h"
 #include "plan/strides.h"
 
@@ -45,15 +45,57 @@ plan::Tactic plain_matmul_tactic(const Request& request) {
   return {"plain", make};
 }
 
+/// Refuses the sizes at which another kernel needs too much scratch memory.
+class Capped final : public plan::Kernel {
+ public:
+  Capped(std::unique_ptr<plan::Kernel> kernel, Toolbox& toolbox)
+      : kernel_(std::move(kernel)), toolbox_(toolbox) {}
+
+  bool holds(int input) const override { return kernel_->holds(input); }
+  void keep() const override { kernel_->keep(); }
+  std::unique_ptr<plan::Launch> bind(const ir::Binding& binding,
+                                     plan::Queue& queue) const override {
+    std::unique_ptr<plan::Launch> launch = kernel_->bind(binding, queue);
+    const int64_t needed = launch->workspace_bytes();
+    if (needed <= toolbox_.search.workspace) return launch;
+    if (!toolbox_.has_noted_cap.exchange(true)) {
+      note(
+          fmt::format("the workspace cap rules out a tactic that needs {}\n"
+                      "  with a larger cap the engine may be many times faster",
+                      human_bytes(needed)));
+    }
+    fail("it needs a workspace of {}", human_bytes(needed));
+  }
+
+ private:
+  std::unique_ptr<plan::Kernel> kernel_;
+  Toolbox& toolbox_;
+};
+
+/// How many of a library's plans to try.
+int library_plans(const Request& request, bool has_own) {
+  if (!request.is_timed()) return 1;
+  // On Hopper a library seldom beats our kernel.
+  const int usual = has_own && request.toolbox.gpu.is_hopper() ? 1 : 4;
+  return request.is_thorough() ? 3 * usual : usual;
+}
+
 /// Our kernel first, then the library's, then the plain one.
 Tactics gather_offers(const Request& request, FunctionRef<Tactics(int count)> from_library,
                       const plan::Tactic& plain) {
-  constexpr int kLibraryAlone = 4;
   if (ir::product(request.group.inputs[0].shape) == 0) return {plain};
-  Tactics tactics = hopper_tactics(request);
-  if (!request.is_timed() && !tactics.empty()) return tactics;
-  const int count = request.is_timed() && tactics.empty() ? kLibraryAlone : 1;
-  for (plan::Tactic& tactic : from_library(count)) tactics.push_back(std::move(tactic));
+  const bool is_capped = request.toolbox.search.workspace.has_value();
+  Tactics tactics = tensor_core_tactics(request);
+  if (!request.is_timed() && !tactics.empty() && !is_capped) return tactics;
+  for (plan::Tactic& tactic : from_library(library_plans(request, !tactics.empty())))
+    tactics.push_back(std::move(tactic));
+  if (is_capped) {
+    for (plan::Tactic& tactic : tactics) {
+      tactic.make = [make = tactic.make, request] {
+        return std::make_unique<Capped>(make(), request.toolbox);
+      };
+    }
+  }
   tactics.push_back(plain);
   if (request.is_timed()) return tactics;
   return {first_that_binds(tactics)};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "cuda/compiler.h"
@@ -15,6 +16,8 @@ struct Toolbox {
   Compiler compiler;
   std::shared_ptr<Memory> memory;
   plan::WeightStore& weights;
+  plan::Search search;
+  std::atomic<bool> has_noted_cap = false;
 
   /// The type in which tensor cores and libraries take an operand of `dtype`.
   DType stored(DType dtype) const {

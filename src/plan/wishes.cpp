@@ -67,6 +67,21 @@ bool is_small(const ir::Value& divisor) {
   return has_element(divisor, [](float x) { return std::abs(x) * kLargeFactor < 1; });
 }
 
+/// Whether a product of bytes scales its large sums back to what one of floats would give.
+bool rescales_sums(const Cluster& cluster) {
+  const ir::Node* node = cluster.nodes[0];
+  if (!ir::multiplies_bytes(*node)) return false;
+  while (node != &cluster.last() && node->users.size() == 1) {
+    node = node->users[0];
+    const ir::Fn fn = node->op.as<op::Map>()->fn;
+    if (fn == ir::Fn::Cast || fn == ir::Fn::Add) continue;
+    const auto is_not_small = [](float x) { return std::abs(x) * kLargeFactor >= 1; };
+    return fn == ir::Fn::Mul && node->inputs[1].constant() != nullptr &&
+           !has_element(node->inputs[1], is_not_small);
+  }
+  return false;
+}
+
 }  // namespace
 
 Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, const Backend& backend,
@@ -92,8 +107,11 @@ Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, con
     }
     const ir::Node* anchor = cluster->anchor();
     const bool exact = wish.exact || !is_float(last.types.back().dtype);
-    const bool makes_integers = std::ranges::any_of(
-        cluster->nodes, [](const ir::Node* node) { return is_integer(node->types[0].dtype); });
+    // Levels are no sizes or indices, and are coarser than any float.
+    const bool makes_integers = !ir::multiplies_bytes(*cluster->nodes[0]) &&
+                                std::ranges::any_of(cluster->nodes, [](const ir::Node* node) {
+                                  return is_integer(node->types[0].dtype);
+                                });
     for (const ir::Value& load : cluster->loads()) {
       merge(wishes[load], {.exact = makes_integers ||
                                     (exact && (anchor == nullptr || only_moves_data(*anchor)))});
@@ -120,7 +138,8 @@ bool is_huge(const ir::Value& value) {
 }
 
 bool may_leave_half_range(const Cluster& cluster) {
-  const auto grows = [](const ir::Node* node) {
+  const bool rescales = rescales_sums(cluster);
+  const auto grows = [&](const ir::Node* node) {
     const auto* map = node->op.as<op::Map>();
     if (map == nullptr) return std::ranges::any_of(node->inputs, is_huge);
     const ir::Values& operands = node->inputs;
@@ -128,7 +147,7 @@ bool may_leave_half_range(const Cluster& cluster) {
       case ir::Fn::Mul:
         return operands[0] == operands[1] || std::ranges::any_of(operands, is_large);
       case ir::Fn::Div: return operands[1].constant() == nullptr || is_small(operands[1]);
-      case ir::Fn::Cast:
+      case ir::Fn::Cast: return !rescales;
       case ir::Fn::Bitcast:
       case ir::Fn::Exp:
       case ir::Fn::Pow:
@@ -138,7 +157,8 @@ bool may_leave_half_range(const Cluster& cluster) {
       default: return false;
     }
   };
-  return std::ranges::any_of(cluster.nodes, grows) || std::ranges::any_of(cluster.loads(), is_huge);
+  return std::ranges::any_of(cluster.nodes, grows) ||
+         (!rescales && std::ranges::any_of(cluster.loads(), is_huge));
 }
 
 }  // namespace conrod::plan

@@ -1,6 +1,8 @@
+import json
 import os
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,10 @@ import onnxruntime
 import pytest
 
 import conrod
+from command import call
 from layer_models import CASES, feed
-from small_models import parse
+from small_models import parse, save
+from toolchain import run
 
 TOLERANCES = {"fp32": 1e-5, "tf32": 3e-3, "fp16": 3e-3, "bf16": 2e-2}
 IDLE_GPU = Path(conrod.__file__).absolute().parents[2] / "tests" / "idle_gpu"
@@ -31,6 +35,48 @@ def test_layers_agree_with_onnx_runtime(name, precision, device, caplog):
         got, (want,) = engine.run(inputs)["y"], oracle.run(["y"], inputs)
         assert got.shape == want.shape
         assert np.linalg.norm(got - want) <= TOLERANCES[precision] * np.linalg.norm(want), batch
+
+
+@pytest.mark.parametrize("share", range(4))
+@pytest.mark.parametrize("architecture", [75, 86])
+def test_layers_agree_within_the_limits_of_an_older_card(architecture, share, gpu):
+    if "CONROD_CUDA_ARCH" in os.environ:
+        pytest.skip("every test runs within such limits")
+    agree = f"{__file__}::{test_layers_agree_with_onnx_runtime.__name__}"
+    tests = [f"{agree}[cuda-fp16-{name}]" for name in list(CASES)[share::4]]
+    run(sys.executable, "-m", "pytest", *tests, environment={"CONROD_CUDA_ARCH": architecture})
+
+
+@pytest.mark.parametrize("name", ["stem", "grouped", "batched_product", "long_sum", "attention"])
+@pytest.mark.parametrize("search", [{"effort": "low"}, {"effort": "high"}, {"workspace": 0}])
+def test_any_search_gives_right_results_and_is_saved(name, search, device, scratch):
+    model, inputs = CASES[name][0](), feed(name, 2)
+    shapes = {key: value.shape for key, value in inputs.items()}
+    conrod.build(model, device, "fp16", shapes, **search).save("m.conrod")
+    assert search.items() <= json.loads(zipfile.ZipFile("m.conrod").read("conrod.json")).items()
+    got = conrod.load("m.conrod", device, retune=False).run(inputs)["y"]
+    (want,) = onnxruntime.InferenceSession(model.SerializeToString()).run(["y"], inputs)
+    assert np.linalg.norm(got - want) <= TOLERANCES["fp16"] * np.linalg.norm(want)
+
+
+def test_a_workspace_cap_rules_out_the_tactics_that_need_more(gpu, scratch):
+    save(CASES["stem"][0](), "m.onnx")
+
+    def most_bytes(*cap):
+        call("build", "m.onnx", "--precision", "fp16", "--effort", "low", *cap, "-o", "m.conrod")
+        timed = call("bench", "m.conrod", "--seconds", "0.01", "--profile", "--json").stdout
+        return max(step["live_bytes"] for step in json.loads(timed)["profile"])
+
+    assert most_bytes("--workspace", "0") < most_bytes()
+
+
+@pytest.mark.parametrize(
+    ("search", "message"),
+    [({"effort": "extreme"}, "low, normal or high"), ({"workspace": -1}, "0 or more")],
+)
+def test_a_search_that_cannot_be_is_refused(search, message):
+    with pytest.raises(conrod.Error, match=message):
+        conrod.build(CASES["gelu"][0](), "cpu", **search)
 
 
 @pytest.mark.parametrize("architecture", [75, 80, 90])
@@ -105,6 +151,34 @@ def test_what_fp16_cannot_hold_stays_wide(name, device):
     (want,) = onnxruntime.InferenceSession(model.SerializeToString()).run(["y"], inputs)
     got = conrod.build(model, device=device, precision="fp16").run(inputs)["y"]
     np.testing.assert_allclose(got, want, rtol=2e-3)
+
+
+@pytest.mark.parametrize("value", ["v = Relu(x)", "c = Conv(x, w) v = Clip(c, low, high)"])
+def test_a_peak_equals_its_pooled_self_in_fp16(value, device):
+    model = parse(
+        f"(float[1,8,32,32] x) => (float[1,8,32,32] peaks, float[1,8,32,32] u) {{ {value}"
+        " u = Conv(v, w) p = MaxPool <kernel_shape = [3,3], pads = [1,1,1,1]> (v)"
+        " same = Equal(p, v) peaks = Where(same, v, zero) }",
+        w=np.eye(8, dtype=np.float32)[..., None, None],
+        low=np.float32(1e-4),
+        high=np.float32(0.9999),
+        zero=np.float32(0),
+    )
+    x = np.zeros((1, 8, 32, 32), np.float32)
+    x[..., ::4, ::4] = np.random.default_rng(0).uniform(0.1, 2, (1, 8, 8, 8))
+    peaks = conrod.build(model, device, "fp16").run({"x": x})["peaks"]
+    assert (peaks[..., ::4, ::4] > 0.09).all()
+
+
+def test_integer_sums_that_stay_large_are_not_narrowed(device):
+    model = parse(
+        "(uint8[8,512] x) => (float[8,64] y) { s = MatMulInteger(x, w) f = Cast <to = 1> (s)"
+        " h = Mul(f, half) y = Softmax(h) }",
+        w=np.full((512, 64), 100, np.int8),
+        half=np.float32(0.5),
+    )
+    got = conrod.build(model, device, "fp16").run({"x": np.full((8, 512), 200, np.uint8)})["y"]
+    np.testing.assert_allclose(got, 1 / 64, rtol=2e-3)
 
 
 def test_a_bad_index_on_a_stream_is_raised_by_the_next_run_that_waits(gpu):

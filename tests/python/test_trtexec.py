@@ -1,6 +1,7 @@
 import json
 import re
 import zipfile
+from fnmatch import fnmatchcase
 
 import numpy as np
 import pytest
@@ -197,6 +198,18 @@ def test_profiles_are_filled_in_and_chosen():
     assert "for b with dimensions 99x3" in trtexec("--loadEngine=e --shapes=a:99x3")
 
 
+def test_a_loaded_engine_takes_the_batch():
+    save(pair(), "m.onnx")
+    trtexec("--onnx=m.onnx --maxBatch=8 --saveEngine=e --buildOnly=true --fp16=1")
+    log = trtexec("--loadEngine=e --batch=5")
+    assert "for b with dimensions 5x3" in log
+    assert "--batch has no effect" not in log
+    assert "--batch has no effect" in trtexec("--loadEngine=e --batch=5 --shapes=a:2x3")
+    save(classifier(2), "fixed.onnx")
+    assert "--batch has no effect" in trtexec("--onnx=fixed.onnx --batch=5 --saveEngine=e")
+    assert "--batch has no effect" in trtexec("--loadEngine=e --batch=5")
+
+
 def test_a_shape_tensor_takes_its_values(device):
     save(reshaper(), "m.onnx")
     trtexec("--onnx=m.onnx --shapes=size:6x2 --saveEngine=e --skipInference")
@@ -321,9 +334,29 @@ def test_precision_flags(scratch):
         trtexec(f"--onnx=m.onnx --buildOnly --saveEngine=e {flags}")
         assert manifest_of("e")["precision"] == precision
     assert manifest_of("e")["ranges"]["image"] == pytest.approx([-4, 4], 1e-3)
-    trtexec("--onnx=m.onnx --buildOnly --saveEngine=e --fp16 --layerPrecisions=head:fp32,*:fp16")
-    pins = [(pin["pattern"], pin["precision"]) for pin in manifest_of("e")["pins"]]
-    assert pins == [("*", "fp16"), ("head", "fp32")]
+
+
+@pytest.mark.parametrize(
+    ("flags", "wide"),
+    [
+        ("--layerPrecisions=head:fp32,*:fp16", ["head"]),
+        ("--layerPrecisions=conv*:fp32,*:fp16", ["conv1", "conv2"]),
+        ("--layerPrecisions=conv2:fp16,conv*:fp32", ["conv1"]),
+        ("--layerPrecisions=head:fp32 --layerOutputTypes=head:fp16", ["head"]),
+        ("--layerOutputTypes=conv1:fp32+fp16", ["conv1"]),
+    ],
+)
+def test_the_narrowest_name_and_the_widest_type_hold(flags, wide):
+    save(classifier(2), "m.onnx")
+    trtexec(f"--onnx=m.onnx --buildOnly --saveEngine=e --fp16 {flags}")
+    pins = manifest_of("e")["pins"]
+    last = {
+        node: pin["precision"]
+        for node in ("conv1", "conv2", "head")
+        for pin in pins
+        if fnmatchcase(node, pin["pattern"])
+    }
+    assert [node for node in last if last[node] == "fp32"] == wide
 
 
 def test_every_flag_without_meaning_gets_one_line():
@@ -369,6 +402,13 @@ def test_refusals_leave_files_alone(flags, message, scratch):
     assert (scratch / "m.onnx").read_bytes() == model
 
 
+@pytest.mark.parametrize(("level", "effort"), [(0, "low"), (3, None), (5, "high")])
+def test_the_optimization_level_is_the_effort(level, effort, scratch):
+    save(classifier(2), "m.onnx")
+    trtexec(f"--onnx=m.onnx --builderOptimizationLevel={level} --saveEngine=e --skipInference")
+    assert json.loads(zipfile.ZipFile("e").read("conrod.json")).get("effort") == effort
+
+
 def test_timing_cache_files(scratch):
     save(classifier(2), "m.onnx")
     trtexec("--onnx=m.onnx --timingCacheFile=ours")
@@ -388,3 +428,11 @@ def test_a_tensorrt_plugin_library_gets_the_way_to_port_it(scratch):
     )
     assert "it is written for TensorRT" in log
     assert "plugins.md" in log
+
+
+@pytest.mark.parametrize("path", ["libnvinfer_plugin.so", "/usr/lib/libnvinfer_plugin.so.8"])
+def test_tensorrts_own_plugin_library_is_not_needed(path):
+    save(pair(), "m.onnx")
+    assert re.search(
+        r"\[W\] .* is left out: .*plugins.md", trtexec(f"--onnx=m.onnx --plugins={path}")
+    )
