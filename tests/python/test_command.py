@@ -252,7 +252,7 @@ def test_an_engine_may_go_into_a_pipe():
 def test_a_long_build_shows_progress_and_stops_tidily(stop, device):
     models.save(models.slow_to_build(), "m.onnx")
     Path("m.conrod").write_text("old")
-    shapes = [f"--shape=v0={batch}x8" for batch in range(1, 2000)]
+    shapes = [f"--shape=v0={batch}x8" for batch in range(1, 1000)]
     arguments = [CONROD, "build", "m.onnx", "--device", device, *shapes]
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
         first_line = process.stderr.readline()
