@@ -36,7 +36,7 @@ def test_ctrl_c_stops_a_build(device, tmp_path):
     script = """
         press_ctrl_c_soon()
         try:
-            conrod.build(sys.argv[1], sys.argv[2], shapes=[{"v0": (n, 8)} for n in range(1, 5000)])
+            conrod.build(sys.argv[1], sys.argv[2], shapes=[{"v0": (n, 8)} for n in range(1, 1000)])
         except KeyboardInterrupt:
             print("stopped")
     """
