@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "ir/node_set.h"
 
 namespace conrod::ir {
 namespace {
@@ -109,7 +110,7 @@ void Graph::replace_uses(Value old_value, Value new_value) {
 }
 
 void Graph::remove_dead_nodes() {
-  std::unordered_set<const Node*> live;
+  NodeSet live(nodes.size());
   Symbols live_symbols;
   for (const Value& output : outputs) live.insert(output.node);
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
@@ -120,10 +121,10 @@ void Graph::remove_dead_nodes() {
     for (const Value& input : node->inputs) live.insert(input.node);
     live_symbols.merge(node->needed_symbols());
   }
-  for (Node& node : nodes) {
+  nodes.remove_if([&](Node& node) {
     std::erase_if(node.users, [&](const Node* user) { return !live.contains(user); });
-  }
-  nodes.remove_if([&](const Node& node) { return !live.contains(&node); });
+    return !live.contains(&node);
+  });
 }
 
 Symbols Graph::free_symbols() const {

@@ -18,7 +18,7 @@ bool does_work(const Node& node) {
 
 }  // namespace
 
-Rewriter::Rewriter(ir::Graph& graph) : Builder(graph, reference::fold) {
+Rewriter::Rewriter(ir::Graph& graph) : Builder(graph, reference::fold), ahead_(graph.nodes.size()) {
   for (const Node& node : graph.nodes) ahead_.insert(&node);
 }
 

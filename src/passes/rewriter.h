@@ -5,6 +5,7 @@
 
 #include "base/function_ref.h"
 #include "ir/builder.h"
+#include "ir/node_set.h"
 
 namespace conrod::passes {
 
@@ -54,7 +55,7 @@ class Rewriter : public ir::Builder {
   /// The node before those that the current rule has added, or the end.
   ir::Graph::Position before_added_;
   bool changed_ = false;
-  std::unordered_set<const Node*> ahead_;
+  ir::NodeSet ahead_;
   /// Out of use, but in the graph until the sweep ends.
   std::unordered_set<const Node*> retired_;
 };

@@ -23,6 +23,8 @@ struct Choice {
   std::vector<Tactic> tactics;
   /// What the timing cache is asked. Empty if there is nothing to time.
   std::string question;
+  /// Among the distinct weights of all choices.
+  size_t place = 0;
 };
 
 void for_each_with_progress(std::string_view stage, size_t count, FunctionRef<void(size_t)> task) {
@@ -124,9 +126,9 @@ const void* weights_of(const Choice& choice) {
 /// Puts the steps that share their weights next to each other, so that those are soon let go.
 void order_by_weights(std::vector<Choice>& choices) {
   std::map<const void*, size_t> places;
-  for (const Choice& choice : choices) places.emplace(weights_of(choice), places.size());
-  std::ranges::stable_sort(choices, {},
-                           [&](const Choice& choice) { return places[weights_of(choice)]; });
+  for (Choice& choice : choices)
+    choice.place = places.emplace(weights_of(choice), places.size()).first->second;
+  std::ranges::stable_sort(choices, {}, &Choice::place);
 }
 
 /// Lets go of each constant as soon as all the kernels that read it hold their own copy, so that
