@@ -35,13 +35,19 @@ void log(const char* level, const std::string& message) {
       nb::bytes(message.data(), message.size()).attr("decode")("utf-8", "backslashreplace"));
 }
 
+/// Where the innermost `without_gil` of this thread keeps the exception that Python raised.
+thread_local std::exception_ptr* to_raise = nullptr;
+
 /// Leaves Python while it exists, but for short visits.
 class Absence final : public Listener {
  public:
   Absence(std::exception_ptr& raised, FunctionRef<void()> watch) : raised_(raised), watch_(watch) {}
   Absence(const Absence&) = delete;
   Absence& operator=(const Absence&) = delete;
-  ~Absence() override { take_gil(thread_); }
+  ~Absence() override {
+    to_raise = enclosing_;
+    take_gil(thread_);
+  }
 
   void note(const std::string& message) override {
     visit([&] { log("warning", message); });
@@ -82,6 +88,7 @@ class Absence final : public Listener {
   }
 
   std::exception_ptr& raised_;
+  std::exception_ptr* enclosing_ = std::exchange(to_raise, &raised_);
   FunctionRef<void()> watch_;
   PyThreadState* thread_ = PyEval_SaveThread();
   double last_check_ = now();
@@ -115,6 +122,10 @@ void without_gil(FunctionRef<void()> work, FunctionRef<void()> watch) {
     throw Error(engine::describe_failure(failure));
   }
   if (raised) std::rethrow_exception(raised);
+}
+
+void raise_on_return() {
+  if (to_raise != nullptr && *to_raise == nullptr) *to_raise = std::current_exception();
 }
 
 std::shared_ptr<const void> hold(void* held, void (*release)(void*)) {

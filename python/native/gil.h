@@ -13,6 +13,10 @@ void without_gil(FunctionRef<void()> work);
 /// Also calls `watch`, with the GIL, about ten times a second.
 void without_gil(FunctionRef<void()> work, FunctionRef<void()> watch);
 
+/// The exception that is being handled will come out of this thread's `without_gil`, in place of
+/// whatever its work ends with.
+void raise_on_return();
+
 /// An owner that any thread may drop, with or without the GIL, and under any lock: `release(held)`
 /// is only queued then.
 std::shared_ptr<const void> hold(void* held, void (*release)(void*));

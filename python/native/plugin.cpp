@@ -34,9 +34,9 @@ auto in_python(Work work) {
   try {
     return work();
   } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_KeyboardInterrupt)) throw Error(nb::str(error.value()).c_str());
-    // Ctrl-C comes out as itself once the engine has returned.
-    PyErr_SetInterrupt();
+    if (error.matches(PyExc_Exception)) throw Error(nb::str(error.value()).c_str());
+    // Ctrl-C and sys.exit() are no faults of the plugin, and come out as themselves.
+    raise_on_return();
     fail("its plugin was interrupted");
   }
 }

@@ -149,13 +149,16 @@ def test_a_function_that_goes_wrong_fails_the_run_in_its_nodes_name(function, wo
         engine.run({"x": floats(2, 4)})
 
 
-def test_ctrl_c_in_a_function_comes_out_as_itself():
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, SystemExit])
+def test_a_stop_in_a_function_comes_out_as_itself_on_the_thread_that_ran_it(stop):
     def stopped(x):
-        raise KeyboardInterrupt
+        raise stop
 
     engine = single("T[...] -> T[...]", stopped)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(stop):
         engine.run({"x": floats(2, 4)})
+    with ThreadPoolExecutor(1) as pool:
+        assert type(pool.submit(engine.run, {"x": floats(2, 4)}).exception()) is stop
 
 
 def test_a_function_may_keep_state_and_reuse_its_buffer():
