@@ -18,9 +18,14 @@ Bytes Bytes::slice(int64_t offset, int64_t size) const {
   return {view_.substr(offset, size), owner_};
 }
 
-std::string digest(std::string_view bytes) {
+Digest Digest::of(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+  return {hash.high64, hash.low64};
+}
+
+std::string digest(std::string_view bytes) {
+  const Digest hash = Digest::of(bytes);
+  return fmt::format("{:016x}{:016x}", hash.high, hash.low);
 }
 
 }  // namespace conrod

@@ -35,7 +35,16 @@ constexpr int64_t kAlignment = 64;
 /// Uninitialised host memory. Throws `Unavailable` if there is not enough.
 std::shared_ptr<void> allocate(int64_t bytes);
 
-/// A 128-bit digest as 32 hexadecimal digits: a key for caches, not a defence against forgery.
+/// A key for caches and tables, not a defence against forgery.
+struct Digest {
+  uint64_t high = 0;
+  uint64_t low = 0;
+
+  static Digest of(std::string_view bytes);
+  bool operator==(const Digest&) const = default;
+};
+
+/// The `Digest` as 32 hexadecimal digits.
 std::string digest(std::string_view bytes);
 
 }  // namespace conrod

@@ -50,7 +50,7 @@ Builder::Builder(Graph& graph, Folder folder)
 Node* Builder::remember(Node& node) {
   const std::string key = identity(node.op, node.inputs, node.defines);
   if (key.empty()) return nullptr;
-  Node* first = known_.try_emplace(key, &node).first->second;
+  Node* first = known_.insert(key, &node);
   return first != &node ? first : nullptr;
 }
 
@@ -75,17 +75,17 @@ Values Builder::add(const Op& op, const Values& inputs, std::vector<std::string>
   if (changes_nothing(op, inputs, inference.types)) return inputs;
 
   const std::string key = identity(op, inputs, defines);
-  if (const auto twin = known_.find(key); twin != known_.end()) return twin->second->outputs();
+  if (Node* twin = known_.find(key)) return twin->outputs();
   if (folder_ != nullptr && !op.is<op::Input, op::Constant, op::Require, op::ReadSizes>()) {
     if (std::optional<Values> folded = folder_(*this, op, inputs, inference.types)) {
       // Each trip of an unrolled loop asks for the same work on its weights.
       const bool is_weights = folded->size() == 1 && folded->front().constant() != nullptr;
-      if (is_weights && !key.empty()) known_.emplace(key, folded->front().node);
+      if (is_weights && !key.empty()) known_.insert(key, folded->front().node);
       return *folded;
     }
   }
   Node& node = insert({op, inputs, std::move(inference.types), origins_, std::move(defines)});
-  if (!key.empty()) known_.emplace(key, &node);
+  if (!key.empty()) known_.insert(key, &node);
   return node.outputs();
 }
 
@@ -106,9 +106,7 @@ Dims Builder::read_sizes(Value integers, Interval bounds) {
   if (std::optional<Dims> known = known_sizes(integers)) return *known;
   const std::string key =
       fmt::format("{} {} {}", identity(op::ReadSizes{}, {integers}, {}), bounds.low, bounds.high);
-  if (const auto twin = known_.find(key); twin != known_.end()) {
-    return twin->second->op.as<op::ReadSizes>()->symbols;
-  }
+  if (const Node* twin = known_.find(key)) return twin->op.as<op::ReadSizes>()->symbols;
   Dims symbols;
   std::vector<std::string> names;
   const int64_t count = product(integers.shape()).value();
@@ -120,7 +118,7 @@ Dims Builder::read_sizes(Value integers, Interval bounds) {
   }
   if (symbols.empty()) return symbols;
   add(op::ReadSizes{symbols}, {integers}, std::move(names));
-  known_.emplace(key, &*std::prev(position_));
+  known_.insert(key, &*std::prev(position_));
   return symbols;
 }
 

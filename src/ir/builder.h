@@ -2,9 +2,9 @@
 
 #include <optional>
 #include <string>
-#include <unordered_map>
 
 #include "ir/graph.h"
+#include "ir/node_index.h"
 
 namespace conrod::ir {
 
@@ -75,7 +75,7 @@ class Builder {
   Folder folder_;
   Origins origins_;
   Graph::Position position_;
-  std::unordered_map<std::string, Node*> known_;
+  NodeIndex known_;
 };
 
 /// The elements of a Sizes, or of a small integer or Bool Constant.

@@ -112,15 +112,20 @@ void Graph::replace_uses(Value old_value, Value new_value) {
 void Graph::remove_dead_nodes() {
   NodeSet live(nodes.size());
   Symbols live_symbols;
+  bool has_dead = false;
   for (const Value& output : outputs) live.insert(output.node);
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
     const bool binds = std::ranges::any_of(
         node->defines, [&](const std::string& name) { return live_symbols.contains(name); });
     if (binds || node->op.is<op::Input, op::Require, op::Check>()) live.insert(&*node);
-    if (!live.contains(&*node)) continue;
+    if (!live.contains(&*node)) {
+      has_dead = true;
+      continue;
+    }
     for (const Value& input : node->inputs) live.insert(input.node);
     live_symbols.merge(node->needed_symbols());
   }
+  if (!has_dead) return;
   nodes.remove_if([&](Node& node) {
     std::erase_if(node.users, [&](const Node* user) { return !live.contains(user); });
     return !live.contains(&node);
