@@ -30,7 +30,7 @@ def export(module, example, free, dynamo, folder):
     axes = {"dynamic_axes": free}
     if dynamo:
         pytest.importorskip("onnxscript")
-        each = ({axis: torch.export.Dim.DYNAMIC for axis in free[name]} for name in example)
+        each = (dict.fromkeys(free[name], torch.export.Dim.DYNAMIC) for name in example)
         axes = {"dynamic_shapes": (tuple(each),)}
     tensors = tuple(map(torch.from_numpy, example.values()))
     with warnings.catch_warnings():
