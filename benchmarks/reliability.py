@@ -28,8 +28,6 @@ import conrod
 
 T = TypeVar("T")
 WIDTH = 32
-#: Time on a GPU is dear, so each series there ends after so many seconds, if not before.
-GPU_SECONDS = 12
 
 
 class Cost(NamedTuple):
@@ -105,29 +103,24 @@ def varied_model(device: str) -> onnx.ModelProto:
 
 
 def series(device: str, count: int, step: Callable[[], object]) -> tuple[int, list[str]]:
-    """How many steps were taken, and the memory after a tenth, a half and all of them."""
-    step()
-    end = time.monotonic() + (float("inf") if device == "cpu" else GPU_SECONDS)
-    readings: list[str] = []
-    stride = count // 100
-    while len(readings) < 100 and (len(readings) < 10 or time.monotonic() < end):
-        for _ in range(stride):
-            step()
-        readings.append(memory_in_use(device))
-    return len(readings) * stride, [readings[len(readings) // part - 1] for part in (10, 2, 1)]
+    """The count, and the memory after a tenth, a half and all of that many steps."""
+    readings = []
+    for done in range(1, count + 1):
+        step()
+        if done in (count // 10, count // 2, count):
+            readings.append(memory_in_use(device))
+    return count, readings
 
 
 def over_runs(device: str) -> tuple[int, list[str]]:
     engine = conrod.build(varied_model(device), device)
     random, pixels = np.random.default_rng(0), noise(4 * 4 * 24 * 24)
 
-    def run(axis: int | None = None) -> None:
+    def run() -> None:
         batch, height, width = map(int, random.integers(1, (5, 25, 25)))
         x = pixels[: batch * 4 * height * width].reshape(batch, 4, height, width)
-        engine.run({"x": x, "axes": np.array([random.integers(-4, 4) if axis is None else axis])})
+        engine.run({"x": x, "axes": np.array([random.integers(-4, 4)])})
 
-    for axis in range(-4, 4):  # a GPU compiles for each, which must not count against its time
-        run(axis)
     return series(device, 100_000 if device == "cpu" else 10_000, run)
 
 
@@ -135,8 +128,7 @@ def over_loads(device: str) -> tuple[int, list[str]]:
     feed = {"x": noise(2, 4, 16, 16), "axes": np.array([1])}
     with tempfile.TemporaryDirectory() as folder:
         conrod.build(varied_model(device), device).save(f"{folder}/e")
-        count = 1000 if device == "cpu" else 500
-        return series(device, count, lambda: conrod.load(f"{folder}/e", device).run(feed))
+        return series(device, 1000, lambda: conrod.load(f"{folder}/e", device).run(feed))
 
 
 def write_heavy_model(folder: Path, layers: int, side: int) -> NDArray[np.float32]:
