@@ -1,6 +1,8 @@
 #include "cuda/cudnn.h"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 #include <utility>
 
 #include "cuda/chain.h"
@@ -37,13 +39,31 @@ struct Convolution {
   int64_t most_workspace = 0;
 };
 
+/// cuDNN never frees some 80 kB of each handle, so handles pass from one queue to the next. They
+/// are kept by their context's id, since a new context may take the address of one that is gone.
+std::shared_ptr<void> borrow_handle(const Gpu& gpu) {
+  struct Spares {
+    std::mutex mutex;
+    std::multimap<uint64_t, void*> by_context;
+  };
+  static auto& spares = *new Spares;  // engines may outlive static destructors
+
+  uint64_t context = 0;
+  driver().context_id(gpu.context, &context);
+  void* handle = nullptr;
+  if (const std::lock_guard lock(spares.mutex); spares.by_context.contains(context)) {
+    handle = spares.by_context.extract(context).mapped();
+  }
+  if (handle == nullptr) cudnn::find_api()->create_handle(&handle);
+  return {handle, [context](void* owned) {
+            cudnn::find_api()->set_stream.status(owned, nullptr);  // the queue's is about to go
+            const std::lock_guard lock(spares.mutex);
+            spares.by_context.emplace(context, owned);
+          }};
+}
+
 void* handle_of(Queue& queue) {
-  return queue.handle("cudnn", [] {
-    void* handle = nullptr;
-    cudnn::find_api()->create_handle(&handle);
-    return std::shared_ptr<void>(
-        handle, [](void* owned) { cudnn::find_api()->destroy_handle.status(owned); });
-  });
+  return queue.handle("cudnn", [&] { return borrow_handle(queue.gpu()); });
 }
 
 class GraphMaker {

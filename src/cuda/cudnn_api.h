@@ -86,7 +86,6 @@ struct Api {
 
   CONROD_ENTRY(property, "cudnnGetProperty", int, int*);
   CONROD_ENTRY(create_handle, "cudnnCreate", void**);
-  CONROD_ENTRY(destroy_handle, "cudnnDestroy", void*);
   CONROD_ENTRY(set_stream, "cudnnSetStream", void*, Stream);
   CONROD_ENTRY(create, "cudnnBackendCreateDescriptor", Kind, void**);
   CONROD_ENTRY(destroy, "cudnnBackendDestroyDescriptor", void*);

@@ -65,6 +65,7 @@ struct Driver {
   CONROD_ENTRY(retain_context, "cuDevicePrimaryCtxRetain", Context*, int);
   CONROD_ENTRY(current_context, "cuCtxGetCurrent", Context*);
   CONROD_ENTRY(current_device, "cuCtxGetDevice", int*);
+  CONROD_ENTRY(context_id, "cuCtxGetId", Context, uint64_t*);
   CONROD_ENTRY(push_context, "cuCtxPushCurrent_v2", Context);
   CONROD_ENTRY(pop_context, "cuCtxPopCurrent_v2", Context*);
 

@@ -104,6 +104,10 @@ ENTRY cuCtxGetCurrent(uintptr_t* context) {
   *context = contexts().empty() ? 0 : contexts().back();
   return 0;
 }
+ENTRY cuCtxGetId(uintptr_t context, uint64_t* id) {
+  *id = context;
+  return 0;
+}
 ENTRY cuCtxGetDevice(int* device) { return contexts().empty() ? 201 : give(device, 0); }
 
 /// Every address counts as the card's. It is asked for the kind of memory, and then for the card.
