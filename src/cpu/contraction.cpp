@@ -8,7 +8,8 @@ void Weights::pack(Machine& machine, const float* from, float* to) const {
                    [&](int64_t task, int) {
                      const int64_t matrix = task / strips;
                      const int64_t strip = task % strips;
-                     packing.pack(from + matrices.offset(matrix), rows, column_step, strip,
+                     const int64_t first = packing.first_column(strip) * column_step;
+                     packing.pack(from + matrices.offset(matrix) + first, rows, column_step, strip,
                                   to + offset(matrix, strip));
                    });
 }

@@ -4,6 +4,7 @@
 #include "cpu/contraction.h"
 #include "cpu/outlet.h"
 #include "cpu/stage.h"
+#include "cpu/tiles.h"
 #include "cpu/words.h"
 
 namespace conrod::cpu {
@@ -15,11 +16,14 @@ std::vector<int> sum_order(bool planar) {
   return planar ? std::vector{2, 1, 3, 4} : std::vector{2, 3, 4, 1};
 }
 
+/// Halves are staged pixel by pixel, however their floats lie.
+bool sums_planes(const Problem& problem) { return problem.halves == nullptr && is_planar(problem); }
+
 Weights conv_weights(const Problem& problem) {
   const View filter = as_filter(problem.inputs[1]);
   const int64_t groups = conv_of(problem).groups;
   const int64_t columns = filter.shape[0] / groups;
-  const Loops rows(filter.shape, {filter.strides}, sum_order(is_planar(problem)));
+  const Loops rows(filter.shape, {filter.strides}, sum_order(sums_planes(problem)));
   return {{product_kernels(problem), rows.count(), columns},
           {{groups}, {{columns * filter.strides[0]}}, {0}},
           rows,
@@ -32,7 +36,21 @@ class ConvJob : public Contraction {
       : Contraction(problem, conv_weights(problem)),
         geometry_(merged({problem, conv_of(problem).window})),
         outlet_(problem, 1, geometry_.pixels(), workspace_) {
+    if (weights_.packing.tiled()) {
+      cut_for_tiles();
+    } else {
+      cut_for_vectors();
+    }
+    boxes_ = geometry_.pixels() / geometry_.pixels(cut_axis_) * cut_.count;
+    locate_windows(problem);
+  }
+
+ private:
+  int64_t tasks_per_box() const { return weights_.matrices.count() * bands_.count; }
+
+  void cut_for_vectors() {
     const Packing& packing = weights_.packing;
+    bands_ = {packing.strips(), packing.strips()};
     int64_t most = packing.block_rows();
     if (shares_pixels(geometry_, machine_.threads()) && packing.depth() < 4 * geometry_.pixels()) {
       most = std::min(most, ceil_div(geometry_.pixels(), machine_.threads()));
@@ -42,15 +60,49 @@ class ConvJob : public Contraction {
     const int64_t outer = geometry_.pixels() / geometry_.pixels(cut_axis_);
     cut_ = balanced_cut(geometry_.axes[cut_axis_].out, most / inner, outer * tasks_per_box(),
                         kFetchRows / static_cast<double>(inner), machine_.threads());
-    boxes_ = outer * cut_.count;
-    locate_windows(problem);
   }
 
- private:
-  int64_t tasks_per_box() const { return weights_.matrices.count() * weights_.packing.strips(); }
+  /// The input's pixels under the largest box of a cut along `axis`.
+  int64_t pixels_under(int axis, int64_t size) const {
+    int64_t pixels = 1;
+    for (int other = kBatch; other <= kWidth; ++other) {
+      const Slide& slide = geometry_.axes[other];
+      const int64_t outer = other == axis ? size : 1;
+      const int64_t count = other > axis ? slide.out : outer;
+      pixels = checked_mul(pixels, std::min(slide.span(count), count * slide.size));
+    }
+    return pixels;
+  }
+
+  void cut_for_tiles() {
+    const int64_t groups = weights_.matrices.count();
+    TileWork best;
+    for (int axis = kBatch; axis <= kWidth; ++axis) {
+      const int64_t inner = geometry_.pixels(axis + 1);
+      if (inner > kMostBlockRows) continue;
+      const TileWork work = divide_for_tiles(
+          weights_.packing,
+          {geometry_.pixels() / geometry_.pixels(axis), geometry_.axes[axis].out, inner, groups},
+          machine_.threads(),
+          [&](int64_t size) { return checked_mul(pixels_under(axis, size), geometry_.channels); });
+      if (work.cycles < best.cycles) std::tie(best, cut_axis_) = std::pair(work, axis);
+    }
+    cut_ = best.blocks;
+    bands_ = best.bands;
+  }
+
+  /// Tile registers read whole runs of words, and rows beyond a box's own, so they need a stage.
+  std::optional<Words> staged_words(const Problem& problem) const {
+    const bool tiled = weights_.packing.tiled();
+    if (!tiled && problem.halves == nullptr) return std::nullopt;
+    const int64_t groups = weights_.matrices.count();
+    const int64_t words = problem.inputs[1].shape[1];
+    return Words{groups, words, tiled ? tile_pitch(groups * words) : groups * words,
+                 problem.halves};
+  }
 
   void locate_windows(const Problem& problem) {
-    const bool planar = is_planar(problem);
+    const bool planar = sums_planes(problem);
     const auto& axes = geometry_.axes;
     Box largest = box_of(0);
     largest.size[cut_axis_] = cut_.largest();
@@ -59,14 +111,22 @@ class ConvJob : public Contraction {
     for (int axis = kBatch; axis <= kWidth; ++axis) {
       steps_[axis] = {axes[axis].stride * axes[axis].step, axes[axis].dilation * axes[axis].step};
     }
-    if (problem.halves != nullptr || axes[kHeight].meets_padding() ||
-        axes[kWidth].meets_padding() || (axes[kDepth].meets_padding() && !skips_frames_)) {
-      stage_.emplace(geometry_, largest, planar, !skips_frames_, problem.halves);
-      staged_ = workspace_.add<float>(stage_->size(), machine_.threads());
+    const std::optional<Words> words = staged_words(problem);
+    const int64_t channels = problem.inputs[1].shape[1];
+    if (words || axes[kHeight].meets_padding() || axes[kWidth].meets_padding() ||
+        (axes[kDepth].meets_padding() && !skips_frames_)) {
+      stage_.emplace(geometry_, largest, planar, !skips_frames_, words);
       steps_ = stage_->steps();
       channel_step = stage_->channel_step();
+      int64_t slack = 0;
+      if (weights_.packing.tiled()) {
+        const Steps& width = steps_[kWidth];
+        spacing_ = largest.size[kWidth] > 1 ? width.output : words.value().pitch;
+        run_ = tile_run(width.tap == channels ? channels * axes[kWidth].size : channels);
+        slack = checked_mul(spacing_, simd::kTileSide);
+      }
+      staged_ = workspace_.add<float>(stage_->size() + slack, machine_.threads());
     }
-    const int64_t channels = problem.inputs[1].shape[1];
     group_step_ = channels * channel_step;
     offsets_ = offsets_of(
         {{1, channels, axes[kDepth].size, axes[kHeight].size, axes[kWidth].size},
@@ -132,6 +192,7 @@ class ConvJob : public Contraction {
         packing.cycles(geometry_.pixels() * weights_.matrices.count()), weights_.size());
     machine_.share(boxes_ * tasks_per_box(), cycles, [&](ThreadPool::Claims& claims) {
       std::array<const float*, kMostBlockRows> starts;
+      Tiler tiler(spacing_, run_);
       Rows rows{};
       int64_t located = -1;
       int64_t pixel = 0;
@@ -139,17 +200,20 @@ class ConvJob : public Contraction {
         if (const int64_t number = *task / tasks_per_box(); number != located) {
           const Box box = box_of(number);
           rows = rows_of(arguments, box, claims.worker(), starts.data());
+          if (packing.tiled()) tiler.cover(rows);
           pixel = first_pixel(box);
           located = number;
         }
-        const int64_t group = *task % tasks_per_box() / packing.strips();
-        const int64_t strip = *task % packing.strips();
-        const int64_t column = group * packing.columns() + packing.first_column(strip);
+        const int64_t group = *task % tasks_per_box() / bands_.count;
+        const int64_t band = *task % bands_.count;
         rows.shift = group * group_step_;
-        const Block block = {pixel, rows.count, column, packing.width(strip)};
-        packing.multiply(rows, strip, weights + weights_.offset(group, strip),
-                         outlet_.sink(arguments, block, claims.worker()));
-        outlet_.finish(arguments, block, claims.worker());
+        for (int64_t strip = bands_.first(band); strip < bands_.first(band + 1); ++strip) {
+          const int64_t column = group * packing.columns() + packing.first_column(strip);
+          const Block block = {pixel, rows.count, column, packing.width(strip)};
+          packing.multiply(rows, strip, weights + weights_.offset(group, strip),
+                           outlet_.sink(arguments, block, claims.worker()));
+          outlet_.finish(arguments, block, claims.worker());
+        }
       }
     });
   }
@@ -158,6 +222,8 @@ class ConvJob : public Contraction {
   Outlet outlet_;
   int cut_axis_ = kBatch;
   Cut cut_;
+  /// Of the strips. A task is one band of one group in one box.
+  Cut bands_;
   int64_t boxes_ = 0;
   std::optional<Stage> stage_;
   Workspace::Array<float> staged_;
@@ -166,6 +232,9 @@ class ConvJob : public Contraction {
   std::array<Steps, 4> steps_;
   int64_t group_step_ = 0;
   std::vector<int64_t> offsets_;
+  /// Those of `simd::Tiling`.
+  int64_t spacing_ = 0;
+  int64_t run_ = 0;
 };
 
 }  // namespace
@@ -179,7 +248,7 @@ Recipes conv_recipes(const Problem& typical) {
                              .bind = launch<ConvJob>,
                              .fuses = true,
                              .cycles = with_streaming(weights.packing.cycles(rows), weights.size()),
-                             .layout = fmt::format("{} {}", conv.groups, is_planar(typical))},
+                             .layout = fmt::format("{} {}", conv.groups, sums_planes(typical))},
                             typical, weights)};
 }
 

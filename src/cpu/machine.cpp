@@ -2,6 +2,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #endif
 
 #include "base/error.h"
@@ -13,7 +15,22 @@ namespace {
 
 using simd::Isa;
 
-constexpr std::array kIsas = {Isa::Portable, Isa::Avx2, Isa::Avx512};
+constexpr std::array kIsas = {Isa::Portable, Isa::Avx2, Isa::Avx512, Isa::Amx};
+
+#if defined(__x86_64__)
+/// Linux keeps the tile registers from a process until it asks for them.
+bool may_use_tiles() {
+  constexpr unsigned kHalvesTilesAndBytes = 1U << 22 | 1U << 24 | 1U << 25;
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  unsigned features = 0;
+  unsigned other = 0;
+  return __get_cpuid_count(7, 0, &other, &other, &other, &features) &&
+         (features & kHalvesTilesAndBytes) == kHalvesTilesAndBytes &&
+         __builtin_cpu_supports("avx512bf16") &&
+         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+}
+#endif
 
 bool processor_has(Isa isa) {
 #if defined(__x86_64__)
@@ -24,13 +41,14 @@ bool processor_has(Isa isa) {
     return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
   }
+  if (isa == Isa::Amx) return processor_has(Isa::Avx512) && may_use_tiles();
 #endif
   return isa == Isa::Portable;
 }
 
 bool processor_has_dot([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
-  if (isa == Isa::Avx512) return __builtin_cpu_supports("avx512vnni");
+  if (isa >= Isa::Avx512) return __builtin_cpu_supports("avx512vnni");
   constexpr unsigned kAvxVnni = 1U << 4;
   unsigned features = 0;
   unsigned other = 0;
@@ -51,36 +69,37 @@ Isa isa_named(const std::string& name) {
 }  // namespace
 
 std::string name_of(Isa isa) {
-  return std::array{"portable", "avx2", "avx512"}.at(static_cast<size_t>(isa));
+  return std::array{"portable", "avx2", "avx512", "amx"}.at(static_cast<size_t>(isa));
 }
 
-std::vector<Isa> available_isas() {
+std::vector<Isa> available_isas(Isa cap) {
   std::vector<Isa> isas;
   for (const Isa isa : kIsas) {
-    if (processor_has(isa) && simd::product_kernels(isa) != nullptr) isas.push_back(isa);
+    if (isa <= cap && processor_has(isa) && simd::product_kernels(isa) != nullptr) {
+      isas.push_back(isa);
+    }
   }
   return isas;
 }
 
 Isa chosen_isa() {
-  std::vector<Isa> isas = available_isas();
-  if (const auto name = environment("CONROD_CPU_ISA")) {
-    std::erase_if(isas, [cap = isa_named(*name)](Isa isa) { return isa > cap; });
-  }
-  return isas.back();
+  const auto name = environment("CONROD_CPU_ISA");
+  return available_isas(name ? isa_named(*name) : kIsas.back()).back();
 }
 
 std::vector<simd::Dot> available_dots(Isa isa) {
   if (simd::byte_kernels(isa) == nullptr) return {};
+  if (isa == Isa::Amx) return {simd::Dot::Tiles};
   if (!processor_has_dot(isa)) return {simd::Dot::Widening};
   return {simd::Dot::Widening, simd::Dot::Native};
 }
 
 const simd::HalfKernels* fast_halves([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
-  // Intel's processors have the instruction too, but are no faster with it.
-  if (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd"))
+  // Intel's processors have the vector instruction too, but are no faster with it.
+  if (isa == Isa::Amx || (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd"))) {
     return simd::half_kernels(isa);
+  }
 #endif
   return nullptr;
 }
@@ -89,6 +108,7 @@ Machine::Machine(Isa level, int threads)
     : isa(level),
       product(*simd::product_kernels(level)),
       bytes(simd::byte_kernels(level)),
+      tiles(simd::tile_kernels(level)),
       window(*simd::window_kernels(level)),
       line(*simd::line_kernels(level)),
       map(*simd::map_kernels(level)),

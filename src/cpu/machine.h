@@ -11,8 +11,8 @@ namespace conrod::cpu {
 
 /// As CONROD_CPU_ISA spells it, such as "avx2".
 std::string name_of(simd::Isa isa);
-/// The instruction sets that this processor and this build have, in rising order.
-std::vector<simd::Isa> available_isas();
+/// The instruction sets that this processor and this build have, in rising order up to `cap`.
+std::vector<simd::Isa> available_isas(simd::Isa cap = simd::Isa::Amx);
 /// The best of them that CONROD_CPU_ISA allows.
 simd::Isa chosen_isa();
 
@@ -40,6 +40,8 @@ struct Machine {
   std::optional<simd::Dot> dot;
   /// Set if products may round their factors to BFloat16.
   const simd::HalfKernels* halves = nullptr;
+  /// If set, they multiply the bytes and the halves.
+  const simd::TileKernels* tiles;
   const simd::WindowKernels& window;
   const simd::LineKernels& line;
   const simd::MapKernels& map;

@@ -1,5 +1,8 @@
+#include <cstring>
+
 #include "cpu/contraction.h"
 #include "cpu/outlet.h"
+#include "cpu/tiles.h"
 #include "cpu/words.h"
 
 namespace conrod::cpu {
@@ -50,49 +53,67 @@ class MatMulJob : public Contraction {
         offsets_(row_offsets(problem.inputs[0])),
         span_(span_of(problem)),
         outlet_(problem, problem.output.rank() - 1, span_, workspace_),
-        blocks_(balanced_cut(span_, weights_.packing.block_rows(),
-                             rows_.count() / span_ * weights_.packing.strips(), kFetchRows,
-                             machine_.threads())),
-        halves_(problem.halves) {
-    if (halves_ == nullptr) return;
-    narrowed_ =
-        workspace_.add<float>(blocks_.largest() * weights_.packing.depth(), machine_.threads());
+        halves_(problem.halves),
+        length_(problem.inputs[0].shape.back()) {
+    const Packing& packing = weights_.packing;
+    const int64_t spans = rows_.count() / span_;
+    if (packing.tiled()) {
+      const TileWork work = divide_for_tiles(packing, {spans, span_, 1, 1}, machine_.threads(),
+                                             [&](int64_t rows) { return rows * length_; });
+      blocks_ = work.blocks;
+      bands_ = work.bands;
+      pitch_ = tile_pitch(packing.depth());
+    } else {
+      blocks_ = balanced_cut(span_, packing.block_rows(), spans * packing.strips(), kFetchRows,
+                             machine_.threads());
+      bands_ = {packing.strips(), packing.strips()};
+      pitch_ = halves_ != nullptr ? packing.depth() : 0;
+    }
+    staged_ = workspace_.add<float>(round_up(blocks_.largest(), simd::kTileSide) * pitch_,
+                                    machine_.threads());
   }
 
  private:
   void locate(const plan::Arguments& arguments, int64_t row, std::span<const float*> starts,
               int worker) const {
-    const int64_t depth = weights_.packing.depth();
     for (int64_t i = 0; i < std::ssize(starts); ++i) {
       starts[i] = input_of(arguments, 0) + rows_.offset(row + i);
-      if (halves_ == nullptr) continue;
-      float* words = narrowed_.in(arguments, worker) + i * depth;
-      halves_->narrow(std::exchange(starts[i], words), 0, 1, depth, words);
+      if (pitch_ == 0) continue;
+      float* words = staged_.in(arguments, worker) + i * pitch_;
+      const float* from = std::exchange(starts[i], words);
+      if (halves_ != nullptr) {
+        halves_->narrow({from, 0, 1, length_, words, 0, weights_.packing.depth()});
+      } else {
+        std::memcpy(words, from, length_ * sizeof(float));
+      }
     }
   }
 
   void compute(const plan::Arguments& arguments) const override {
     const float* weights = packed_weights(arguments);
     const Packing& packing = weights_.packing;
-    const int64_t tasks = rows_.count() / span_ * blocks_.count * packing.strips();
+    const int64_t tasks = rows_.count() / span_ * blocks_.count * bands_.count;
     const double cycles = with_streaming(packing.cycles(rows_.count()), weights_.size());
     machine_.share(tasks, cycles, [&](ThreadPool::Claims& claims) {
       std::array<const float*, kMostBlockRows> starts;
+      Tiler tiler(pitch_, tile_run(packing.depth()));
+      Rows rows = {starts.data(), 0, packing.depth(), offsets_.empty() ? nullptr : offsets_.data()};
       int64_t located = -1;
       while (const auto task = claims.next()) {
-        const int64_t block = *task / packing.strips();
-        const int64_t strip = *task % packing.strips();
+        const int64_t block = *task / bands_.count;
+        const int64_t band = *task % bands_.count;
         const int64_t row = block / blocks_.count * span_ + blocks_.first(block % blocks_.count);
-        const int64_t rows = blocks_.size(block % blocks_.count);
-        if (located != block)
-          locate(arguments, row, std::span(starts).first(rows), claims.worker());
-        located = block;
-        const Block part = {row, rows, packing.first_column(strip), packing.width(strip)};
-        packing.multiply(
-            {starts.data(), rows, packing.depth(), offsets_.empty() ? nullptr : offsets_.data()},
-            strip, weights + weights_.offset(rows_.offset(row, 1), strip),
-            outlet_.sink(arguments, part, claims.worker()));
-        outlet_.finish(arguments, part, claims.worker());
+        if (std::exchange(located, block) != block) {
+          rows.count = blocks_.size(block % blocks_.count);
+          locate(arguments, row, std::span(starts).first(rows.count), claims.worker());
+          if (packing.tiled()) tiler.cover(rows);
+        }
+        for (int64_t strip = bands_.first(band); strip < bands_.first(band + 1); ++strip) {
+          const Block part = {row, rows.count, packing.first_column(strip), packing.width(strip)};
+          packing.multiply(rows, strip, weights + weights_.offset(rows_.offset(row, 1), strip),
+                           outlet_.sink(arguments, part, claims.worker()));
+          outlet_.finish(arguments, part, claims.worker());
+        }
       }
     });
   }
@@ -101,9 +122,15 @@ class MatMulJob : public Contraction {
   std::vector<int64_t> offsets_;
   int64_t span_;
   Outlet outlet_;
-  Cut blocks_;
   const simd::HalfKernels* halves_;
-  Workspace::Array<float> narrowed_;
+  /// The floats, or the words of bytes, in one of the input's rows.
+  int64_t length_;
+  /// Of a span's rows, and of the strips.
+  Cut blocks_;
+  Cut bands_;
+  /// That of a block's copy in words, or 0 if the input is read in place.
+  int64_t pitch_ = 0;
+  Workspace::Array<float> staged_;
 };
 
 }  // namespace

@@ -51,8 +51,8 @@ int64_t Packing::padded_width(int64_t strip) const {
 
 void Packing::pack(const float* from, const Loops& rows, int64_t column_step, int64_t strip,
                    float* to) const {
-  const int64_t end = first_column(strip + 1);
-  for (int64_t column = first_column(strip); column < end; column += panel_width()) {
+  const int64_t end = width(strip);
+  for (int64_t column = 0; column < end; column += panel_width()) {
     const int64_t columns = std::min(panel_width(), end - column);
     const int64_t pitch = round_up(columns, kernels_.lanes);
     if (pitch > columns) std::fill_n(to, depth_ * pitch, 0.F);
@@ -77,6 +77,10 @@ void Packing::multiply(const Rows& rows, int64_t strip, const float* weights,
 void Packing::multiply_panel(const Rows& rows, const float* weights, int64_t columns,
                              const simd::Sink& sink) const {
   const int64_t pitch = (columns + kernels_.lanes - 1) & -kernels_.lanes;
+  if (tiled()) {
+    return kernels_.multiply({nullptr, rows.count, rows.shift, rows.offsets, rows.depth,
+                              weights + rows.first_depth * pitch, columns, sink, rows.tiling});
+  }
   const int64_t step = rows.depth <= kMostDepth
                            ? kMostDepth
                            : ceil_div(rows.depth, ceil_div(rows.depth, kMostDepth));
@@ -93,9 +97,10 @@ void Packing::multiply_panel(const Rows& rows, const float* weights, int64_t col
 }
 
 double Packing::cycles(int64_t rows) const {
-  constexpr double kProductsPerCycle = 2;
-  return static_cast<double>(rows) * static_cast<double>(size()) / kernels_.lanes /
-         kProductsPerCycle;
+  // Tile registers could do 16, but wait for the second-level cache.
+  const double products_per_cycle = tiled() ? 10 : 2;
+  return static_cast<double>(tiled() ? round_up(rows, simd::kTileSide) : rows) *
+         static_cast<double>(size()) / kernels_.lanes / products_per_cycle;
 }
 
 int64_t Packing::block_rows() const {

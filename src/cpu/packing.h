@@ -15,6 +15,8 @@ struct Rows {
   int64_t shift = 0;
   /// The row of the weights that the first element meets.
   int64_t first_depth = 0;
+  /// For kernels that are `tiled`.
+  const simd::Tiling* tiling = nullptr;
 };
 
 /// The offset of each position of `loops`.
@@ -31,6 +33,7 @@ class Packing {
   Packing(const simd::ProductKernels& kernels, int64_t depth, int64_t columns,
           std::optional<int> panel_vectors = {});
 
+  bool tiled() const { return kernels_.tiled; }
   int64_t depth() const { return depth_; }
   int64_t columns() const { return columns_; }
   /// In floats.
@@ -44,7 +47,7 @@ class Packing {
   /// The columns of a full panel.
   int64_t panel_width() const { return panel_width_; }
 
-  /// Fills the strip at `to` from a matrix whose rows `rows` walks.
+  /// Fills the strip at `to` from its first column on, in a matrix whose rows `rows` walks.
   void pack(const float* from, const Loops& rows, int64_t column_step, int64_t strip,
             float* to) const;
   /// Multiplies `rows` by the strip at `weights`. The sink starts at the strip's first column.

@@ -8,13 +8,14 @@
 namespace conrod::cpu {
 
 Stage::Stage(const Geometry& geometry, const Box& largest, bool planar, bool pads_depth,
-             const simd::HalfKernels* halves)
+             std::optional<Words> words)
     : geometry_(geometry),
       largest_(largest),
       planar_(planar),
       pads_depth_(pads_depth),
-      halves_(halves),
-      size_(planar ? 1 : geometry.channels / (halves != nullptr ? 2 : 1)) {
+      words_(words),
+      size_(planar ? 1 : geometry.channels) {
+  if (words) size_ = words->pitch;
   for (int axis = kWidth; axis >= kBatch; --axis) {
     const Slide& slide = geometry.axes[axis];
     const int64_t count = largest.size[axis];
@@ -73,11 +74,32 @@ void Stage::fill_line(const float* line, const Box& box, float* to) const {
   if (planar_) {
     copy_matrix(sizeof(float), {from, geometry_.channel_step, slide.step},
                 {to + begin, channel_step_, 1}, geometry_.channels, end - begin);
-  } else if (halves_ != nullptr) {
-    halves_->narrow(from, slide.step, end - begin, pitch, to + begin * pitch);
+  } else if (words_) {
+    fill_words(from, end - begin, to + begin * pitch);
   } else {
     copy_matrix(sizeof(float), {from, slide.step, 1}, {to + begin * pitch, pitch, 1}, end - begin,
                 geometry_.channels);
+  }
+}
+
+void Stage::fill_words(const float* from, int64_t pixels, float* to) const {
+  const auto [groups, per_group, pitch, halves] = words_.value();
+  const int64_t channels = geometry_.channels / groups;
+  const int64_t step = geometry_.axes[kWidth].step;
+  for (int64_t group = 0; group < groups; ++group, to += per_group) {
+    const auto channel = [&](int64_t number) {
+      return number < channels ? from + (group * channels + number) * geometry_.channel_step
+                               : nullptr;
+    };
+    if (halves == nullptr) {  // the words that are left unwritten meet weights of 0
+      copy_matrix(sizeof(float), {channel(0), step, 1}, {to, pitch, 1}, pixels, channels);
+    } else if (geometry_.channel_step == 1) {
+      halves->narrow({channel(0), step, pixels, channels, to, pitch, per_group});
+    } else {
+      for (int64_t word = 0; word < per_group; ++word) {
+        halves->pair({channel(2 * word), channel(2 * word + 1), step, pixels, to + word, pitch});
+      }
+    }
   }
 }
 

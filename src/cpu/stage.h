@@ -19,14 +19,22 @@ struct Steps {
   int64_t tap = 0;
 };
 
+/// How a pixel's channels lie in a stage of words: each group's in `per_group` of them.
+struct Words {
+  int64_t groups;
+  int64_t per_group;
+  int64_t pitch;
+  /// Set if the input is of floats, and not yet of words.
+  const simd::HalfKernels* halves;
+};
+
 /// A copy of the input under a box, with zeros in place of the padding. A frame is
 /// [channel][height][width] if the input is planar, and otherwise [height][width][channel].
 class Stage {
  public:
   /// Unless it `pads_depth`, a box is one frame deep, and frames in the padding stay unwritten.
-  /// With `halves`, each two channels become one word.
   Stage(const Geometry& geometry, const Box& largest, bool planar, bool pads_depth,
-        const simd::HalfKernels* halves = nullptr);
+        std::optional<Words> words = {});
 
   int64_t size() const { return size_; }
   const std::array<Steps, 4>& steps() const { return steps_; }
@@ -40,12 +48,13 @@ class Stage {
   std::optional<int64_t> source(int axis, const Box& box, int64_t at) const;
   /// A null `line` is all padding.
   void fill_line(const float* line, const Box& box, float* to) const;
+  void fill_words(const float* from, int64_t pixels, float* to) const;
 
   Geometry geometry_;
   Box largest_;
   bool planar_;
   bool pads_depth_;
-  const simd::HalfKernels* halves_;
+  std::optional<Words> words_;
   /// Whether an axis holds each tap's positions in turn, since the window skips most of its span.
   std::array<bool, 4> by_tap_{};
   std::array<Steps, 4> steps_;

@@ -54,7 +54,8 @@ Tensor TransformedFilter::pack(Machine& machine, const float* weights) const {
   machine.for_each(
       packing_.strips(), static_cast<double>(packing_.size()), [&](int64_t strip, int) {
         const Tensor panels(DType::Float32, {plain.depth(), plain.padded_width(strip)});
-        plain.pack(weights, order_, view_.strides[0], strip, panels.data<float>());
+        plain.pack(weights + plain.first_column(strip) * view_.strides[0], order_, view_.strides[0],
+                   strip, panels.data<float>());
         const float* from = panels.data<float>();
         for_rows(strip, [&](const Row& row) {
           float* to =

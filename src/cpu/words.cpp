@@ -4,6 +4,7 @@
 
 #include "cpu/geometry.h"
 #include "cpu/requantiser.h"
+#include "cpu/tiles.h"
 
 namespace conrod::cpu {
 namespace {
@@ -39,11 +40,12 @@ Shape strides_along(Shape shape, int axis) {
   return strides;
 }
 
-/// The weights are as `along_sum` leaves them, with `per_word` of them to a word.
+/// The weights are as `words_of` leaves them, with `per_word` of them to a word.
 Problem with_weights_in_words(Problem problem, int64_t per_word) {
   const int axis = roles_of(problem).weights;
   View& weights = problem.inputs[1];
-  weights.shape[axis] /= per_word;
+  weights.shape[axis] =
+      padded_words(product_kernels(problem), ceil_div(weights.shape[axis], per_word));
   weights.strides = strides_along(weights.shape, axis);
   return problem;
 }
@@ -80,20 +82,36 @@ Tensor along_sum(const void* first, const View& weights, int axis) {
   return copy;
 }
 
+/// The weights in rows of `words` words along `axis`, with zeros at their ends.
+Tensor words_of(const void* first, const View& weights, int axis, int64_t words,
+                const simd::HalfKernels* halves) {
+  const Tensor copy = along_sum(first, weights, axis);
+  const int64_t length = weights.shape[axis];
+  const int64_t rows = copy.count() / length;
+  Tensor padded(DType::Float32, {rows, words});
+  auto* const out = padded.data<float>();
+  if (halves != nullptr) {
+    halves->narrow({copy.data<float>(), length, rows, length, out, words, words});
+  } else {
+    std::fill_n(out, padded.count(), 0.F);
+    copy_matrix(1, {copy.data(), length, 1}, {out, words * kWord, 1}, rows, length);
+  }
+  return padded;
+}
+
 /// The recipe for floats, for the problem that `in_words` makes of each.
 Recipes word_recipes(const Problem& typical, Problem (*in_words)(Problem), const char* type) {
   const bool is_conv = typical.group.anchor->is<op::Conv>();
-  Recipes recipes = (is_conv ? conv_recipes : matmul_recipes)(in_words(typical));
+  const Problem worded = in_words(typical);
+  Recipes recipes = (is_conv ? conv_recipes : matmul_recipes)(worded);
   if (recipes.empty() || !recipes[0].pack) return {};
   Recipe& recipe = recipes[0];
+  const int axis = roles_of(typical).weights;
   recipe.name += type;
   recipe.bind = [=, bind = recipe.bind](const Problem& problem) { return bind(in_words(problem)); };
-  recipe.pack = [pack = recipe.pack, weights = typical.inputs[1], axis = roles_of(typical).weights,
-                 halves = in_words(typical).halves](const float* first) {
-    const Tensor copy = along_sum(first, weights, axis);
-    auto* const words = copy.data<float>();
-    if (halves != nullptr) halves->narrow(words, 0, 1, copy.count() / 2, words);
-    return pack(words);
+  recipe.pack = [axis, pack = recipe.pack, weights = typical.inputs[1],
+                 words = worded.inputs[1].shape[axis], halves = worded.halves](const float* first) {
+    return pack(words_of(first, weights, axis, words, halves).data<float>());
   };
   return recipes;
 }
@@ -112,13 +130,16 @@ bool gains_by_bytes(const Machine& machine, const ir::Node& contraction) {
   const bool has_winograd =
       conv->groups == 1 && element_count(window.size) > 1 && element_count(window.stride) == 1;
   return Geometry::serves(window) && contraction.inputs[1].dim(1).is_multiple_of(kWord) &&
-         (machine.dot == simd::Dot::Native || !has_winograd);
+         (machine.dot != simd::Dot::Widening || !has_winograd);
 }
 
 const simd::ProductKernels& product_kernels(const Problem& problem) {
   const Machine& machine = problem.machine;
-  if (problem.halves != nullptr) return problem.halves->product;
+  if (problem.halves != nullptr) {
+    return machine.tiles != nullptr ? machine.tiles->halves : problem.halves->product;
+  }
   if (!multiplies_bytes(problem.group)) return machine.product;
+  if (machine.tiles != nullptr) return machine.tiles->bytes;
   return machine.bytes->products.at(static_cast<size_t>(machine.dot.value()));
 }
 
@@ -135,10 +156,9 @@ Recipes byte_recipes(const Problem& typical) {
 
 Recipes half_recipes(const Problem& typical) {
   const Roles roles = roles_of(typical);
-  if (typical.machine.halves == nullptr || typical.inputs[1].shape[roles.weights] % 2 != 0 ||
-      typical.group.inputs[0].strides[roles.input] != 1) {
-    return {};
-  }
+  const bool readable =
+      typical.group.anchor->is<op::Conv>() || typical.group.inputs[0].strides[roles.input] == 1;
+  if (typical.machine.halves == nullptr || !readable) return {};
   return word_recipes(typical, of_halves, " bf16");
 }
 

@@ -30,7 +30,7 @@ def weights(*shape):
 
 
 @pytest.mark.parametrize("threads", [1, 3, 16])
-@pytest.mark.parametrize("isa", ["portable", "avx2", "avx512"])
+@pytest.mark.parametrize("isa", ["portable", "avx2", "avx512", "amx"])
 def test_one_engine_serves_any_size(isa, threads, monkeypatch):
     monkeypatch.setenv("CONROD_CPU_ISA", isa)
     model = parse(

@@ -8,7 +8,7 @@ import command
 import conrod
 from oracle import onnxruntime_for, parse
 
-ISAS = ["avx512", "avx2", "portable"]
+ISAS = ["amx", "avx512", "avx2", "portable"]
 
 
 class Network:

@@ -20,20 +20,58 @@ struct Halves : Floats {
   }
 };
 
-void narrow(const float* in, int64_t pitch, int64_t rows, int64_t words, float* out) {
-  if (pitch == 2 * words) words *= std::exchange(rows, 1);
-  for (int64_t row = 0; row < rows; ++row, in += pitch, out += words) {
-    for_vectors(words, [&](int64_t at, int64_t lanes) HWY_ATTR {
-      const Vec low = load(in + 2 * at, 2 * lanes);
-      const Vec high = 2 * lanes > kLanes ? load(in + 2 * at + kLanes, 2 * lanes - kLanes) : zero();
-      Vec both;
-      asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both.raw) : "v"(low.raw), "v"(high.raw));
-      store(both, out + at, lanes);
-    });
+/// The halves of `low` and then those of `high`.
+HWY_INLINE Vec rounded(Vec low, Vec high) {
+  Vec both;
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both.raw) : "v"(low.raw), "v"(high.raw));
+  return both;
+}
+
+void narrow(const Narrowing& given) {
+  auto [in, in_pitch, rows, count, out, out_pitch, words] = given;
+  if (in_pitch == count && count == 2 * words && out_pitch == words) {
+    words *= std::exchange(rows, 1);
+    count = 2 * words;
+  }
+  for (int64_t row = 0; row < rows; ++row, in += in_pitch, out += out_pitch) {
+    int64_t at = 0;
+    for (; 2 * (at + kLanes) <= count; at += kLanes) {
+      store(rounded(load(in + 2 * at), load(in + 2 * at + kLanes)), out + at);
+    }
+    for (; at < words; at += kLanes) {
+      const int64_t left = count - 2 * at;
+      const Vec low = left > 0 ? load(in + 2 * at, left) : zero();
+      const Vec high = left > kLanes ? load(in + 2 * at + kLanes, left - kLanes) : zero();
+      store(rounded(low, high), out + at, words - at);
+    }
   }
 }
 
-constexpr HalfKernels kTable = {{kLanes, kPanelVectors, multiply<Halves>}, narrow};
+HWY_INLINE Vec load_line(const float* line, int64_t step, int64_t at, int64_t lanes) {
+  if (line == nullptr) return zero();
+  if (step == 1) return load(line + at, lanes);
+  float gathered[kLanes] = {};
+  for (int64_t i = 0; i < lanes; ++i) gathered[i] = line[(at + i) * step];
+  return load(gathered);
+}
+
+void pair(const Pairing& given) {
+  const Pairing work = given;
+  const hn::Vec<WordTag> lane = hn::Iota(WordTag(), 0);
+  const hn::Vec<WordTag> interleaving = lane + hn::ShiftLeft<16>(lane + hn::Set(WordTag(), kLanes));
+  for_vectors(work.count, [&](int64_t at, int64_t lanes) HWY_ATTR {
+    const Vec halves = rounded(load_line(work.even, work.in_step, at, lanes),
+                               load_line(work.odd, work.in_step, at, lanes));
+    const Vec words = {_mm512_castsi512_ps(
+        _mm512_permutexvar_epi16(interleaving.raw, _mm512_castps_si512(halves.raw)))};
+    if (work.out_step == 1) return store(words, work.out + at, lanes);
+    float spilled[kLanes];
+    store(words, spilled);
+    for (int64_t i = 0; i < lanes; ++i) work.out[(at + i) * work.out_step] = spilled[i];
+  });
+}
+
+constexpr HalfKernels kTable = {{kLanes, kPanelVectors, multiply<Halves>}, narrow, pair};
 #else
 constexpr HalfKernels kTable = {};
 #endif

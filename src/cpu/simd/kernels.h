@@ -4,13 +4,15 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <span>
 
 #include "ir/scalar.h"
 
 namespace conrod::cpu::simd {
 
 /// In rising order. `Portable` is what every processor of the architecture has: NEON on Arm.
-enum class Isa : uint8_t { Portable, Avx2, Avx512 };
+/// `Amx` is AVX-512 with Intel's tile registers, which multiply bytes and BFloat16.
+enum class Isa : uint8_t { Portable, Avx2, Avx512, Amx };
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 /// No vector has more floats.
@@ -49,6 +51,23 @@ struct Sink {
   }
 };
 
+/// A tile register holds this many rows, of at most this many words.
+constexpr int kTileSide = 16;
+
+/// Evenly spaced rows. All are read, and those whose bit is `wanted` are a product's next rows.
+struct RowTile {
+  const float* first;
+  uint32_t wanted;
+};
+
+/// A product's rows, as the tile registers load them.
+struct Tiling {
+  std::span<const RowTile> tiles;
+  int64_t spacing;
+  /// The elements of a row come in runs of this many neighbours, at most `kTileSide`.
+  int64_t run;
+};
+
 /// Rows times one panel of packed weights. Element k of a row lies at
 /// `rows[row] + shift + offsets[k]`, so a convolution reads its input in place.
 struct Product {
@@ -61,6 +80,8 @@ struct Product {
   const float* weights;
   int64_t columns;
   Sink sink;
+  /// What `tiled` kernels read in place of `rows`. For them, null `offsets` count up from 0.
+  const Tiling* tiling = nullptr;
 };
 
 struct ProductKernels {
@@ -68,6 +89,7 @@ struct ProductKernels {
   /// The most vectors in a panel's row.
   int panel_vectors;
   void (*multiply)(const Product&);
+  bool tiled = false;
 };
 
 /// A product in which each float stands for a word: four UInt8 of a row, four Int8 of a column of
@@ -76,7 +98,9 @@ enum class Dot : uint8_t {
   /// On pairs of 16-bit numbers, which gains little over floats.
   Widening,
   /// With the processor's instruction for it.
-  Native
+  Native,
+  /// On tile registers.
+  Tiles
 };
 
 /// round(clamp(x * scale + shift)).
@@ -112,16 +136,38 @@ struct Requantise {
 };
 
 struct ByteKernels {
-  /// By `Dot`.
+  /// By `Dot`, but for `Tiles`.
   std::array<ProductKernels, 2> products;
   void (*requantise)(const Requantise&);
+};
+
+/// Rows of `count` floats, each to become `words` words of two BFloat16, with zeros at the end.
+struct Narrowing {
+  const float* in;
+  int64_t in_pitch, rows, count;
+  float* out;
+  int64_t out_pitch, words;
+};
+
+/// Two lines of `count` floats, to become one line of words. A null line is all zeros.
+struct Pairing {
+  const float* even;
+  const float* odd;
+  int64_t in_step, count;
+  float* out;
+  int64_t out_step;
 };
 
 /// A product in which each float of the factors stands for a word of two BFloat16.
 struct HalfKernels {
   ProductKernels product;
-  /// Rounds `rows` rows of `2 * words` floats into adjacent rows of words. `out` may be `in`.
-  void (*narrow)(const float* in, int64_t pitch, int64_t rows, int64_t words, float* out);
+  void (*narrow)(const Narrowing&);
+  void (*pair)(const Pairing&);
+};
+
+/// Products of words on tile registers.
+struct TileKernels {
+  ProductKernels bytes, halves;
 };
 
 /// One axis of a loop nest.
@@ -258,6 +304,7 @@ struct WinogradKernels {
 const ProductKernels* product_kernels(Isa isa);
 const ByteKernels* byte_kernels(Isa isa);
 const HalfKernels* half_kernels(Isa isa);
+const TileKernels* tile_kernels(Isa isa);
 const WindowKernels* window_kernels(Isa isa);
 const LineKernels* line_kernels(Isa isa);
 const MapKernels* map_kernels(Isa isa);

@@ -19,7 +19,7 @@
 #define CONROD_TABLE_FOR(isa, table)                                               \
   std::array<decltype(&HWY_STATIC_DISPATCH(table)), 3>{                            \
       &HWY_STATIC_DISPATCH(table), HWY_CHOOSE_AVX2(table), HWY_CHOOSE_AVX3(table)} \
-      .at(static_cast<size_t>(isa))
+      .at(static_cast<size_t>(std::min(isa, Isa::Avx512)))
 
 /// Arrays of vectors stay in registers only if the loops over them are unrolled.
 #define CONROD_UNROLL _Pragma("GCC unroll 32")

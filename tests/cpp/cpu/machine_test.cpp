@@ -27,7 +27,7 @@ TEST_F(CpuIsaCap, ChoosesEachLevelThatTheProcessorHas) {
     cap(name_of(isa));
     EXPECT_EQ(chosen_isa(), isa);
   }
-  cap("avx512");
+  cap("amx");
   EXPECT_EQ(chosen_isa(), available_isas().back());
 }
 

@@ -26,7 +26,7 @@ Tensor poisoned(DType dtype, int64_t count) {
 }
 
 /// The gaps are compared too, so that a stray write shows.
-testing::AssertionResult matches(const Tensor& actual, const Tensor& expected) {
+testing::AssertionResult matches(const Tensor& actual, const Tensor& expected, float tolerance) {
   if (actual.dtype() != DType::Float32) {
     return testing::AssertionResult(actual.bytes() == expected.bytes());
   }
@@ -38,7 +38,7 @@ testing::AssertionResult matches(const Tensor& actual, const Tensor& expected) {
   }
   for (int64_t i = 0; i < expected.count(); ++i) {
     if (got[i] == want[i] || (std::isnan(got[i]) && std::isnan(want[i]))) continue;
-    if (std::abs(got[i] - want[i]) <= 1e-4F * scale) continue;
+    if (std::abs(got[i] - want[i]) <= tolerance * scale) continue;
     return testing::AssertionFailure() << got[i] << " for " << want[i] << " at offset " << i;
   }
   return testing::AssertionSuccess();
@@ -48,14 +48,18 @@ const std::vector<std::shared_ptr<Machine>>& machines() {
   static const auto all = [] {
     std::vector<std::shared_ptr<Machine>> made;
     for (const simd::Isa isa : available_isas()) {
-      made.push_back(std::make_shared<Machine>(isa, std::array{1, 3, 2}[made.size()]));
+      made.push_back(std::make_shared<Machine>(isa, std::array{1, 3, 2, 5}[made.size()]));
     }
     for (const simd::Isa isa : available_isas()) {
       if (available_dots(isa).size() < 2) continue;
       made.emplace_back(std::make_shared<Machine>(isa, 1))->dot = simd::Dot::Widening;
     }
     if (const auto* halves = fast_halves(available_isas().back())) {
-      made.emplace_back(std::make_shared<Machine>(available_isas().back(), 2))->halves = halves;
+      // Intel's processors can run the vector kernels too, which only AMD's are given.
+      for (const simd::Isa isa : available_isas()) {
+        if (isa < simd::Isa::Avx512) continue;
+        made.emplace_back(std::make_shared<Machine>(isa, 2))->halves = halves;
+      }
     }
     return made;
   }();
@@ -223,7 +227,9 @@ void RandomGroup::check(Layout output, std::map<std::string, int>& tactics_run) 
         if (kernel->holds(i)) arguments.inputs[i] = nullptr;
       }
       launch->run(arguments, *queue);
-      ASSERT_TRUE(matches(result.memory, expected))
+      // Rounding moves each weight of a mean by at most 2^-8 of itself, and the values are below 1.
+      const float tolerance = tactic.name == "attention bf16" ? 0x1p-8F : 1e-4F;
+      ASSERT_TRUE(matches(result.memory, expected, tolerance))
           << tactic.name << " on " << name_of(machine->isa);
       ++tactics_run[tactic.name];
     }

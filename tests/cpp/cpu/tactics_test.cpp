@@ -114,7 +114,7 @@ TEST(CpuTactics, ConvolutionOfBytes) {
     const int rank = group.pick({1, 2, 2, 3});
     const ir::Window window = random_window(group, rank);
     const int64_t groups = group.pick({1, 1, 2});
-    const int64_t channels = 4 * group.between(1, 3);
+    const int64_t channels = 4 * (group.one_in(8) ? group.pick({16, 17, 64}) : group.between(1, 3));
     group.input(image_for(group, window, channels * groups, extent_for(rank) / 2),
                 Layout::ChannelsLast, false, DType::UInt8, 256);
     Shape filter = {group.between(1, 80 / groups) * groups, channels};
@@ -141,16 +141,16 @@ TEST(CpuTactics, ContractionsOfHalves) {
     const int rank = group.pick({1, 2, 2, 3});
     const ir::Window window =
         group.one_in(4) ? ir::Window::plain(Shape(rank, 1)) : random_window(group, rank);
-    add_conv(
-        group, window,
-        {2 * group.between(1, 10), group.between(1, 70), group.pick({1, 2}), extent_for(rank) / 2},
-        Layout::ChannelsLast, true);
+    const int64_t channels = group.one_in(6) ? group.pick({32, 35, 128}) : group.between(1, 20);
+    add_conv(group, window,
+             {channels, group.between(1, 70), group.pick({1, 2}), extent_for(rank) / 2},
+             group.one_in(4) ? Layout::Any : Layout::ChannelsLast, true);
   });
   check_groups(60, Layout::Rows, {"product bf16"}, [](RandomGroup& group) {
     group.coarsen();
-    const int64_t depth = 2 * (group.one_in(20) ? 1100 : group.between(1, 40));
+    const int64_t depth = group.one_in(20) ? 2200 : group.between(1, 80);
     const int64_t stack = group.between(1, 3);
-    group.input({stack, group.between(1, 15), depth}, Layout::Rows);
+    group.input({stack, group.between(1, 50), depth}, Layout::Rows);
     group.input({group.pick<int64_t>({1, stack}), depth, group.between(1, 100)}, Layout::Any, true);
     group.anchor(op::MatMul{});
     group.epilogue();
@@ -269,19 +269,31 @@ TEST(CpuTactics, MatMul) {
   });
 }
 
+void add_attention(RandomGroup& group) {
+  const Shape heads = group.shape(group.pick({0, 1, 2}), 3);
+  const Shape sizes = group.shape(4, 80);
+  group.input(stacked(heads, sizes[0], sizes[1]), Layout::Rows);
+  group.input(stacked(heads, sizes[2], sizes[1]));
+  group.input(stacked(heads, sizes[2], sizes[3]));
+  if (group.one_in(2)) {
+    group.input(group.thinned(stacked(group.pick({Shape(), heads}), sizes[0], sizes[2])));
+    if (group.one_in(2)) group.spoil(3);
+  }
+  group.anchor(op::Attention{0.3F});
+}
+
 TEST(CpuTactics, Attention) {
   check_groups(60, Layout::Rows, {"attention"}, [](RandomGroup& group) {
-    const Shape heads = group.shape(group.pick({0, 1, 2}), 3);
-    const Shape sizes = group.shape(4, 80);
-    group.input(stacked(heads, sizes[0], sizes[1]), Layout::Rows);
-    group.input(stacked(heads, sizes[2], sizes[1]));
-    group.input(stacked(heads, sizes[2], sizes[3]));
-    if (group.one_in(2)) {
-      group.input(group.thinned(stacked(group.pick({Shape(), heads}), sizes[0], sizes[2])));
-      if (group.one_in(2)) group.spoil(3);
-    }
-    group.anchor(op::Attention{0.3F});
+    add_attention(group);
     group.epilogue();
+  });
+}
+
+TEST(CpuTactics, AttentionOfHalves) {
+  if (available_isas().back() != simd::Isa::Amx) GTEST_SKIP() << "no tile registers";
+  check_groups(60, Layout::Rows, {"attention bf16"}, [](RandomGroup& group) {
+    group.coarsen();
+    add_attention(group);
   });
 }
 
