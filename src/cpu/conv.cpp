@@ -24,10 +24,11 @@ Weights conv_weights(const Problem& problem) {
   const int64_t groups = conv_of(problem).groups;
   const int64_t columns = filter.shape[0] / groups;
   const Loops rows(filter.shape, {filter.strides}, sum_order(sums_planes(problem)));
-  return {{product_kernels(problem), rows.count(), columns},
-          {{groups}, {{columns * filter.strides[0]}}, {0}},
-          rows,
-          filter.strides[0]};
+  return {
+      Packing(product_kernels(problem), rows.count(), columns).shared_by(problem.machine.threads()),
+      {{groups}, {{columns * filter.strides[0]}}, {0}},
+      rows,
+      filter.strides[0]};
 }
 
 class ConvJob : public Contraction {

@@ -11,7 +11,8 @@ namespace {
 Weights matmul_weights(const Problem& problem) {
   const View& b = problem.inputs[1];
   const int rank = b.rank();
-  return {{product_kernels(problem), b.shape[rank - 2], b.shape[rank - 1]},
+  return {Packing(product_kernels(problem), b.shape[rank - 2], b.shape[rank - 1])
+              .shared_by(problem.machine.threads()),
           {b.shape, {b.strides}, axis_range(0, rank - 2)},
           {b.shape, {b.strides}, {rank - 2}},
           b.strides[rank - 1]};

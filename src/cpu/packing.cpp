@@ -12,6 +12,9 @@ namespace {
 /// The rows of a panel that one pass covers, so that it and the next fit the second-level cache.
 constexpr int64_t kMostDepth = 1024;
 
+/// Weights of more floats do not stay in the cache.
+constexpr int64_t kCachedFloats = 64 << 10;
+
 constexpr auto kAdjacent = [] {
   std::array<int64_t, kMostDepth> offsets{};
   std::iota(offsets.begin(), offsets.end(), 0);
@@ -33,12 +36,29 @@ Packing::Packing(const simd::ProductKernels& kernels, int64_t depth, int64_t col
       depth_(depth),
       columns_(columns),
       panel_width_(int64_t{kernels_.lanes} * panel_vectors.value_or(kernels_.panel_vectors)),
-      strips_{ceil_div(columns, simd::kMaxLanes), ceil_div(columns, simd::kMaxPanel)} {}
+      unit_(tiled() ? panel_width_ : simd::kMaxLanes),
+      strips_{ceil_div(columns, unit_), ceil_div(columns, simd::kMaxPanel)} {}
+
+Packing Packing::shared_by(int threads) const {
+  constexpr int64_t kLeastWidth = 32;
+  Packing shared = *this;
+  if (size() > kCachedFloats) {
+    shared.strips_.count =
+        std::max(strips(), std::min(round_up(strips(), threads), columns_ / kLeastWidth));
+  }
+  return shared;
+}
+
+Packing Packing::with_depth(int64_t depth) const {
+  Packing other = *this;
+  other.depth_ = depth;
+  return other;
+}
 
 int64_t Packing::size() const { return checked_mul(depth_, round_up(columns_, kernels_.lanes)); }
 
 int64_t Packing::first_column(int64_t strip) const {
-  return std::min(columns_, strips_.first(strip) * simd::kMaxLanes);
+  return std::min(columns_, strips_.first(strip) * unit_);
 }
 
 int64_t Packing::width(int64_t strip) const {
@@ -105,7 +125,6 @@ double Packing::cycles(int64_t rows) const {
 
 int64_t Packing::block_rows() const {
   // Weights that do not stay in the cache should be fetched as seldom as can be.
-  constexpr int64_t kCachedFloats = 64 << 10;
   if (size() > kCachedFloats) return kMostBlockRows;
   return std::clamp<int64_t>(kCachedFloats / 2 / (depth_ + columns_), 96, kMostBlockRows);
 }

@@ -33,6 +33,11 @@ class Packing {
   Packing(const simd::ProductKernels& kernels, int64_t depth, int64_t columns,
           std::optional<int> panel_vectors = {});
 
+  /// With narrower strips, if that lets each thread fetch an equal share of large weights.
+  Packing shared_by(int threads) const;
+  /// With the same strips.
+  Packing with_depth(int64_t depth) const;
+
   bool tiled() const { return kernels_.tiled; }
   int64_t depth() const { return depth_; }
   int64_t columns() const { return columns_; }
@@ -67,7 +72,8 @@ class Packing {
   int64_t depth_;
   int64_t columns_;
   int64_t panel_width_;
-  /// In units of `simd::kMaxLanes` columns.
+  /// The columns in a unit of `strips_`.
+  int64_t unit_;
   Cut strips_;
 };
 

@@ -32,7 +32,8 @@ TransformedFilter::TransformedFilter(const Problem& problem, const std::vector<i
       filter_(std::move(filter)),
       unfilter_(std::move(unfilter)),
       kept_(order_.count() / taps()),
-      packing_(problem.machine, std::ssize(filter_) * kept_, view_.shape[0]) {}
+      packing_(Packing(problem.machine, std::ssize(filter_) * kept_, view_.shape[0])
+                   .shared_by(problem.machine.threads())) {}
 
 void TransformedFilter::for_rows(int64_t strip, FunctionRef<void(const Row&)> visit) const {
   const int64_t first = packing_.first_column(strip);
@@ -49,7 +50,7 @@ Tensor TransformedFilter::pack(Machine& machine, const float* weights) const {
   std::vector<const float*> starts;
   for (const auto& row : filter_) starts.push_back(row.data());
   const std::vector<int64_t> offsets = offsets_of({{taps()}, {{1}}, {0}});
-  const Packing plain(machine, order_.count(), packing_.columns());
+  const Packing plain = packing_.with_depth(order_.count());
   Tensor packed(DType::Float32, {packing_.size()});
   machine.for_each(
       packing_.strips(), static_cast<double>(packing_.size()), [&](int64_t strip, int) {

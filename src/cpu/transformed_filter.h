@@ -22,6 +22,8 @@ class TransformedFilter {
                     const std::vector<int>& transformed, Matrix filter, Matrix unfilter);
 
   int64_t kept() const { return kept_; }
+  /// The floats of the filter as it was given.
+  int64_t plain_size() const { return order_.count() * packing_.columns(); }
   const Packing& packing() const { return packing_; }
 
   Tensor pack(Machine& machine, const float* weights) const;

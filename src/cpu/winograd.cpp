@@ -49,8 +49,11 @@ double estimate_cycles(const Machine& machine, const Design& design, int64_t til
                             transform_cycles(machine, design, packing.columns());
   // Transformed weights take up to eight times the room, which a slight gain is not worth.
   constexpr int64_t kUnchargedFloats = 8 << 20;
+  const auto floats_beyond = [&](int64_t allowed) {
+    return static_cast<double>(std::max<int64_t>(packing.size() - allowed, 0));
+  };
   const double rent =
-      2 * static_cast<double>(std::max<int64_t>(packing.size() - kUnchargedFloats, 0));
+      2 * floats_beyond(kUnchargedFloats) + 4 * floats_beyond(4 * design.filter.plain_size());
   return with_streaming(1.1 * packing.cycles(tiles), packing.size()) + rent +
          static_cast<double>(tiles * design.points()) * transforms;
 }
