@@ -68,6 +68,12 @@ def test_the_top_classes(scores):
         "path: a\nnames:\n  0: cat\n  1: sea lion\n  2: 30 km/h\n# More\ndownload: b",
         "nc: 3\nnames: ['cat', 'sea lion',\n  '30 km/h']\nval: b",
         "names:\n- cat\n- sea lion\n- 30 km/h",
+        "# Animals, and a sign\ncat  # the first\nsea lion\n# The sign\n30 km/h",
+        "#classes\n0 cat\n1 sea lion\n2 30 km/h",
+        "1 cat\n2 sea lion\n3 30 km/h",
+        "names: # all\n  0: cat #a\n  1: 'sea lion' # b\n  2: 30 km/h",
+        "names: [cat, # a, b]\n  'sea lion', 30 km/h] # c",
+        "names: {0: cat, 1: sea lion, 2: 30 km/h}",
         json.dumps(NAMES, indent=1),
         json.dumps({"hidden_size": 3, "id2label": dict(enumerate(NAMES))}, indent=1),
         json.dumps({i: [f"n{i}", name] for i, name in enumerate(NAMES)}),
@@ -79,6 +85,23 @@ def test_label_files_as_people_save_them(text):
     for kind, variant in ({"clean": text} | as_people_save(text)).items():
         Path("labels.txt").write_bytes(variant.encode())
         assert printed() == TOP, kind
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("1 cent\n2 cent\n5 cent", ["1 cent", "2 cent", "5 cent"]),
+        ("1 star\n2 stars\n3 stars", ["1 star", "2 stars", "3 stars"]),
+        ("names:\n- 1 a\n- 2 b\n- 3 c", ["1 a", "2 b", "3 c"]),
+        ("""names: ['a, b', "c] #d", men's]""", ["a, b", "c] #d", "men's"]),
+        ("#\nC#\nsize #2", ["#", "C#", "size #2"]),
+        ("#f00\n#0f0\n#00f", ["#f00", "#0f0", "#00f"]),
+    ],
+)
+def test_names_that_look_like_syntax(text, names):
+    answers(y=SHARES)
+    Path("labels.txt").write_text(text)
+    assert printed() == [f"70.0% {names[1]}", f"20.0% {names[2]}", f"10.0% {names[0]}"]
 
 
 @pytest.mark.parametrize(
@@ -138,6 +161,14 @@ DETECTORS = {
 def test_detections_are_in_the_pixels_of_the_picture(kind):
     answers(**DETECTORS[kind])
     assert printed() == FOUND
+
+
+@pytest.mark.parametrize("kind", DETECTORS)
+def test_labels_that_count_from_1(kind):
+    answers(**DETECTORS[kind])
+    Path("labels.txt").write_text("1 cat\n2 sea lion\n3 30 km/h")
+    name = "cat" if kind == "torchvision" else "sea lion"  # its outputs hold the number 1
+    assert printed() == [f"90.0% {name} from 80,40 to 400,280"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 #include "tools/pictures/labels.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -18,6 +20,47 @@ void add(Labels& labels, std::optional<int64_t> number, std::string_view name) {
   CONROD_CHECK(number >= 0 && number < INT32_MAX, "{} has no class number", in_quotes(name));
   CONROD_CHECK(labels.names.emplace(*number, trimmed(name)).second, "class {} is named twice",
                *number);
+}
+
+/// The first of `marks` that is outside quotes. A quote opens only at the start of a name, so that
+/// an apostrophe is none.
+size_t find_unquoted(std::string_view text, std::string_view marks) {
+  char quote = 0;
+  char last = '[';
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (quote != 0) {
+      const bool is_escape = quote == '"' ? letter == '\\' : text.substr(at).starts_with("''");
+      if (letter == quote && !is_escape) quote = 0;
+      at += is_escape ? 1 : 0;
+    } else if (marks.find(letter) != std::string_view::npos) {
+      return at;
+    } else if ((letter == '"' || letter == '\'') &&
+               std::string_view("[{,:-").find(last) != std::string_view::npos) {
+      quote = letter;
+    }
+    if (!trimmed({&letter, 1}).empty()) last = letter;
+  }
+  return std::string_view::npos;
+}
+
+/// Names may hold '#' too, as "C#" and "size #2" do. So outside YAML a comment needs a space after
+/// it, unless it heads the file.
+Lines without_comments(const Lines& lines, bool is_yaml) {
+  const auto is_hashed = [](std::string_view line) { return line.starts_with('#'); };
+  const auto body = std::ranges::find_if_not(lines, is_hashed);
+  const bool has_heading = body != lines.end() && (lines[0] != "#" || body - lines.begin() > 1);
+  Lines kept;
+  for (std::string_view line : std::span(has_heading ? body : lines.begin(), lines.end())) {
+    const size_t at = find_unquoted(line, "#");
+    const auto is_space = [&](size_t i) {
+      return i < line.size() && trimmed(line.substr(i, 1)).empty();
+    };
+    if (at < line.size() && (at == 0 || is_space(at - 1)) && (is_yaml || is_space(at + 1)))
+      line = trimmed(line.substr(0, at));
+    if (!line.empty()) kept.push_back(line);
+  }
+  return kept;
 }
 
 Labels from_list(const Lines& names) {
@@ -94,32 +137,69 @@ std::optional<Labels> from_numbered_lines(const Lines& lines) {
   return labels.empty() ? std::nullopt : std::optional(labels);
 }
 
-/// The names in a data set's YAML file, as Ultralytics has them: numbered, listed or on one line.
+/// In "1 cent", "2 cent" and "3 cents", only the numbers tell the classes apart.
+bool are_amounts(const Lines& lines, const Labels& labels) {
+  const auto has_only_space = [](std::string_view line) {
+    const size_t end = line.find_first_not_of("0123456789");
+    return end > 0 && end < line.size() && line[end] == ' ';
+  };
+  std::set<std::string_view> units;
+  for (const auto& [number, name] : labels.names)
+    units.insert(std::string_view(name).substr(0, name.size() - (name.ends_with('s') ? 1 : 0)));
+  // Real lists repeat a few names, such as "N/A".
+  return std::ranges::all_of(lines, has_only_space) && 4 * units.size() <= 3 * labels.names.size();
+}
+
+/// The items of a YAML list or map in brackets, which `text` starts with.
+Lines bracketed_items(std::string_view text) {
+  Lines items;
+  while (text.front() != ']' && text.front() != '}') {
+    text.remove_prefix(1);
+    const size_t end = find_unquoted(text, ",]}");
+    CONROD_CHECK(end < text.size(), "its names lack a closing bracket or quote");
+    if (const std::string_view item = trimmed(text.substr(0, end)); !item.empty())
+      items.push_back(item);
+    text.remove_prefix(end);
+  }
+  return items;
+}
+
+/// The names in a data set's YAML file, as Ultralytics has them: numbered, listed or in brackets.
 std::optional<Labels> from_yaml(const Lines& lines) {
   constexpr std::string_view kKey = "names:";
   const auto key = std::ranges::find_if(lines, [&](auto line) { return line.starts_with(kKey); });
   if (key == lines.end()) return std::nullopt;
-  if (const std::string_view rest = trimmed(key->substr(kKey.size())); rest.starts_with('[')) {
-    const std::string_view all(rest.data(), lines.back().end());
-    return from_list(parts_of(all.substr(0, all.find(']')), "[,"));
-  }
+  const std::string all = join(std::span(key, lines.end()), "\n");
+  const std::string_view value = trimmed(std::string_view(all).substr(kKey.size()));
   Lines items;
-  for (auto line = key + 1; line != lines.end(); ++line) {
-    if (line->starts_with('#')) continue;
-    if (!line->starts_with('-') && !integer_in(line->substr(0, line->find(':')))) break;
-    items.push_back(line->starts_with('-') ? trimmed(line->substr(1)) : *line);
+  if (value.starts_with('[') || value.starts_with('{')) {
+    items = bracketed_items(value);
+  } else {
+    for (const std::string_view line : lines_of(value)) {
+      if (!line.starts_with('-') && !integer_in(unquoted(line.substr(0, line.find(':'))))) break;
+      items.push_back(line.starts_with('-') ? trimmed(line.substr(1)) : line);
+    }
   }
-  return from_numbered_lines(items).value_or(from_list(items));
+  if (value.starts_with('[') || value.starts_with('-')) return from_list(items);
+  Labels labels = {.numbered = true};
+  for (const std::string_view item : items) {
+    const size_t colon = item.find(':');
+    add(labels, integer_in(unquoted(trimmed(item.substr(0, colon)))),
+        unquoted(trimmed(item.substr(colon + 1))));
+  }
+  return labels;
 }
 
-Labels parse_labels(std::string_view text, bool named_json) {
-  const bool bracketed = text.starts_with('{') || text.starts_with('[');
-  if (bracketed) engine::check_json_depth(text);
-  const Json json = bracketed ? Json::parse(text.begin(), text.end(), nullptr, false) : Json();
+Labels parse_labels(std::string_view whole, bool named_json) {
+  const bool bracketed = whole.starts_with('{') || whole.starts_with('[');
+  if (bracketed) engine::check_json_depth(whole);
+  const Json json = bracketed ? Json::parse(whole.begin(), whole.end(), nullptr, false) : Json();
   if (json.is_structured()) return from_json(json);
-  const Lines lines = lines_of(text);
-  if (std::optional<Labels> labels = from_yaml(lines)) return *labels;
-  if (std::optional<Labels> labels = from_numbered_lines(lines)) return *labels;
+  if (auto labels = from_yaml(without_comments(lines_of(whole), /*is_yaml=*/true))) return *labels;
+  const Lines lines = without_comments(lines_of(whole), /*is_yaml=*/false);
+  if (auto labels = from_numbered_lines(lines); labels && !are_amounts(lines, *labels))
+    return *labels;
+  const std::string text = join(lines, "\n");
   CONROD_CHECK(!named_json && !text.starts_with('{'), "it is not valid JSON");
   if (text.find('{') < text.size() && text.find("item") < text.find('{')) {
     return from_label_map(text);

@@ -83,7 +83,42 @@ bool names_background(const Labels& labels) {
          first == "???" || first == "n/a" || first == "bg";
 }
 
+bool is_named_for(const engine::Port& port, std::string_view word) {
+  return lower_case(port.name).find(word) != std::string::npos;
+}
+bool is_named_for_boxes(const engine::Port& port) { return is_named_for(port, "box"); }
+
+/// Whether a model whose labels run from 1 to `last` counts its classes from 0 all the same. Only
+/// a detector that names its outputs may give the labels' own numbers.
+bool counts_from_0(const engine::Signature& signature, const Data& outputs, int64_t last) {
+  if (std::ranges::none_of(signature.outputs(), is_named_for_boxes))
+    return class_scores(outputs, last + 1) == nullptr;
+  bool has_a_score_each = false;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const engine::Port& port = signature.outputs()[i];
+    const auto* tensor = std::get_if<Tensor>(&outputs[i]);
+    if (tensor == nullptr || is_named_for_boxes(port)) continue;
+    if (tensor->rank() < 3 && (is_named_for(port, "class") || is_named_for(port, "label")))
+      return false;
+    // DETR's last logit stands for no object.
+    const int64_t most = is_named_for(port, "logits") ? last + 1 : last;
+    has_a_score_each |=
+        tensor->rank() == 3 && tensor->shape()[2] >= last && tensor->shape()[2] <= most;
+  }
+  return has_a_score_each;
+}
+
 }  // namespace
+
+void Narrator::fit_numbering(const engine::Signature& signature, const Data& outputs) {
+  const auto count = static_cast<int64_t>(labels_.names.size());
+  const bool from_1 = !labels_.names.contains(0) && labels_.count() == count + 1;
+  if (!from_1 || !counts_from_0(signature, outputs, count)) return;
+  note("the labels count from 1 and the model from 0, so label 1 is taken for class 0");
+  std::map<int64_t, std::string> names;
+  for (auto& [number, name] : labels_.names) names[number - 1] = std::move(name);
+  labels_.names = std::move(names);
+}
 
 std::string Narrator::name_of(int64_t label, int64_t first_class) const {
   const auto found = labels_.names.find(label - first_class);
@@ -112,9 +147,8 @@ std::string Narrator::top_classes(const Tensor& scores, int64_t copies) const {
 Account Narrator::tell(const engine::Signature& signature, const Sample& sample,
                        const Data& outputs) {
   const std::optional<View> view = view_of(signature, sample);
-  const bool has_boxes = std::ranges::any_of(signature.outputs(), [](const engine::Port& port) {
-    return lower_case(port.name).find("box") != std::string::npos;
-  });
+  const bool has_boxes = std::ranges::any_of(signature.outputs(), is_named_for_boxes);
+  fit_numbering(signature, outputs);
   const Tensor* scores = labels_.empty() ? nullptr : class_scores(outputs, labels_.count());
   const auto classified = [&] { return Account{top_classes(*scores, view ? view->copies : 1)}; };
   if (scores != nullptr && !needs_detections_ && !has_boxes) return classified();

@@ -26,6 +26,7 @@ class Narrator {
   Account tell(const engine::Signature& signature, const Sample& sample, const Data& outputs);
 
  private:
+  void fit_numbering(const engine::Signature& signature, const Data& outputs);
   std::string top_classes(const Tensor& scores, int64_t copies) const;
   std::string name_of(int64_t label, int64_t first_class) const;
 

@@ -59,27 +59,45 @@ void check_huffman_tables(std::string_view tables) {
   }
 }
 
+struct JpegParts {
+  std::string_view exif;
+  std::vector<size_t> scan_ends;
+};
+
 /// Also checks each segment that stb may reach, and that the file is whole, since stb fills in what
 /// is missing.
-std::string_view exif_of_jpeg(std::string_view file) {
+JpegParts parts_of_jpeg(std::string_view file) {
   enum { kHuffman = 0xc4, kFirstRestart = 0xd0, kEnd = 0xd9, kScan = 0xda, kExifSegment = 0xe1 };
-  constexpr int kMostScans = 256;  // each passes over the whole picture, and encoders write ten
-  std::string_view exif;
-  int scans = 0;
-  for (size_t at = 2; (at = file.find_first_not_of('\xff', file.find('\xff', at))) < file.size();) {
+  constexpr size_t kRestartMarkers = 8;
+  constexpr size_t kMostScans = 256;  // each passes over the whole picture, and encoders write ten
+  JpegParts parts;
+  size_t scans = 0;
+  size_t restarts = 0;
+  for (size_t at = 2;;) {
+    const size_t start = file.find('\xff', at);
+    at = file.find_first_not_of('\xff', start);
+    CONROD_CHECK(at < file.size(), "{}", kCutShort);
     const size_t marker = number_at(file, at++, 1);
-    if (marker == kEnd && scans > 0) return exif;
+    const bool in_scan = parts.scan_ends.size() < scans;
+    if (in_scan && marker >= kFirstRestart && marker < kFirstRestart + kRestartMarkers) {
+      CONROD_CHECK(marker == kFirstRestart + restarts++ % kRestartMarkers,
+                   "it is damaged: some of its pixels are missing\n  copy or download it again");
+    } else if (in_scan && marker != 0) {
+      parts.scan_ends.push_back(start);
+      restarts = 0;
+    }
+    if (marker == kEnd && scans > 0) return parts;
     if (marker <= 1 || (marker >= kFirstRestart && marker <= kEnd)) continue;  // no length follows
     const size_t length = std::max<size_t>(number_at(file, at, 2), 2);
     CONROD_CHECK(at + length <= file.size(), "{}", kCutShort);
     const std::string_view segment = file.substr(at + 2, length - 2);
     if (marker == kHuffman) check_huffman_tables(segment);
-    if (marker == kExifSegment && exif.empty() && segment.starts_with(kExif)) exif = segment;
+    if (marker == kExifSegment && parts.exif.empty() && segment.starts_with(kExif))
+      parts.exif = segment;
     CONROD_CHECK(marker != kScan || ++scans <= kMostScans,
                  "it has more than {} scans\n  save it again", kMostScans);
     at += length;
   }
-  fail("{}", kCutShort);
 }
 
 /// Also checks the checksums, which stb does not.
@@ -169,8 +187,12 @@ Tensor decode_picture(std::string_view content) {
   }
   // Deflate packs at most 1032 bits into one, and a bit of a JPEG stands for fewer pixels.
   constexpr int64_t kPixelsPerBit = 1032;
-  const std::string_view exif = (content.starts_with(kPng) ? exif_of_png : exif_of_jpeg)(content);
-  return upright(stb::decode(content, bits * kPixelsPerBit), orientation_in(exif));
+  if (content.starts_with(kPng)) {
+    const size_t orientation = orientation_in(exif_of_png(content));
+    return upright(stb::decode(content, bits * kPixelsPerBit), orientation);
+  }
+  const auto [exif, scan_ends] = parts_of_jpeg(content);
+  return upright(stb::decode(content, bits * kPixelsPerBit, scan_ends), orientation_in(exif));
 }
 
 bool is_writable_picture(std::string_view path) {

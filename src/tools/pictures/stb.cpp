@@ -1,5 +1,6 @@
 #include "tools/pictures/stb.h"
 
+#include <algorithm>
 #include <climits>
 #include <cmath>
 
@@ -49,9 +50,60 @@ void append(void* file, void* bytes, int size) {
 int height(const Tensor& picture) { return static_cast<int>(picture.shape()[0]); }
 int width(const Tensor& picture) { return static_cast<int>(picture.shape()[1]); }
 
+/// Serves a JPEG with a few zeros after each scan. stb does not tell when it makes pixels up, but
+/// this shows it: after a whole scan it looks through the zeros for a marker, asking at each byte
+/// whether the file has ended, and in a scan that was cut short it decodes them without asking.
+class PaddedScans {
+ public:
+  PaddedScans(std::string_view content, std::span<const size_t> ends)
+      : content_(content), ends_(ends) {}
+
+  stbi_uc* load(int* columns, int* rows) {
+    const stbi_io_callbacks callbacks = {
+        [](void* self, char* to, int most) {
+          return static_cast<PaddedScans*>(self)->read(to, most);
+        },
+        [](void* self, int bytes) { static_cast<PaddedScans*>(self)->skip(bytes); },
+        [](void* self) { return static_cast<PaddedScans*>(self)->has_ended() ? 1 : 0; }};
+    return stbi_load_from_callbacks(&callbacks, this, columns, rows, nullptr, kChannels);
+  }
+
+ private:
+  /// More than the decoder reads ahead.
+  static constexpr int kPadding = 6;
+
+  int read(char* to, int most) {
+    CONROD_CHECK(!is_decoding_padding_,
+                 "it is damaged: some of its pixels are missing\n  copy or download it again");
+    while (!ends_.empty() && ends_.front() < at_) ends_ = ends_.subspan(1);
+    if (!ends_.empty() && ends_.front() == at_) {
+      ends_ = ends_.subspan(1);
+      is_decoding_padding_ = true;
+      std::fill_n(to, kPadding, 0);
+      return kPadding;
+    }
+    const size_t stop = ends_.empty() ? content_.size() : ends_.front();
+    const size_t count = content_.copy(to, std::min<size_t>(most, stop - at_), at_);
+    at_ += count;
+    return static_cast<int>(count);
+  }
+
+  void skip(int bytes) { at_ = std::min(at_ + bytes, content_.size()); }
+
+  bool has_ended() {
+    is_decoding_padding_ = false;
+    return at_ == content_.size();
+  }
+
+  std::string_view content_;
+  std::span<const size_t> ends_;
+  size_t at_ = 0;
+  bool is_decoding_padding_ = false;
+};
+
 }  // namespace
 
-Tensor decode(std::string_view content, int64_t most_pixels) {
+Tensor decode(std::string_view content, int64_t most_pixels, std::span<const size_t> scan_ends) {
   CONROD_CHECK(content.size() <= INT_MAX, "it is too large for a picture");
   const auto* bytes = reinterpret_cast<const stbi_uc*>(content.data());
   const auto size = static_cast<int>(content.size());
@@ -63,7 +115,9 @@ Tensor decode(std::string_view content, int64_t most_pixels) {
                  "it was cut short: {} bytes cannot hold {}x{} pixels\n  copy or download it again",
                  size, columns, std::abs(int64_t{rows}));
   }
-  stbi_uc* pixels = stbi_load_from_memory(bytes, size, &columns, &rows, nullptr, kChannels);
+  stbi_uc* pixels = scan_ends.empty()
+                        ? stbi_load_from_memory(bytes, size, &columns, &rows, nullptr, kChannels)
+                        : PaddedScans(content, scan_ends).load(&columns, &rows);
   if (pixels == nullptr) refuse(stbi_failure_reason());
   CONROD_CHECK(rows > 0 && columns > 0, "it has no pixels");
   return {DType::UInt8, {rows, columns, kChannels}, pixels, heap.owner_of(pixels)};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,8 +12,10 @@
 namespace conrod::tools::stb {
 
 /// A JPEG, PNG or BMP file, as it is stored. An error gives the reason alone. stb makes up what
-/// a file lacks, so `most_pixels` says how many one of this size can hold.
-Tensor decode(std::string_view content, int64_t most_pixels);
+/// a file lacks, so `most_pixels` says how many one of this size can hold. `scan_ends` are
+/// the places at which a JPEG's coded pixels stop, in order. It fails if a scan needs more.
+Tensor decode(std::string_view content, int64_t most_pixels,
+              std::span<const size_t> scan_ends = {});
 
 std::string encode_png(const Tensor& picture);
 std::string encode_jpeg(const Tensor& picture);
