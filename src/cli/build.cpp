@@ -5,6 +5,7 @@
 #include "console.h"
 #include "subject.h"
 #include "tools/precision/guided.h"
+#include "tools/preprocess/preprocess.h"
 
 namespace conrod::cli {
 namespace {
@@ -34,6 +35,10 @@ class Build : public Command {
     const plan::Backend& backend = engine.backend();
     print(fmt::format("{}: built in {:.1f} s, for {} on {} ({})\n", printable(output),
                       now() - start, engine.precision(), backend.device(), backend.description()));
+    for (const engine::Port& input : engine.signature().inputs()) {
+      if (const auto recipe = tools::recipe_of(engine.signature(), input))
+        print(fmt::format("input {} is preprocessed: {}\n", in_quotes(input.name), *recipe));
+    }
     if (const std::string account = tools::account_of(engine); !account.empty())
       print(account + "\n");
     return kDone;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tools/preprocess/preprocess.h"
+
 namespace conrod::tools {
 namespace {
 
@@ -48,6 +50,7 @@ Outline outline(const onnx::Model& model, const engine::Signature* signature) {
   result.inputs =
       lowered ? entries(signature->inputs()) : entries(graph.inputs, graph.initializers);
   result.outputs = lowered ? entries(signature->outputs()) : entries(graph.outputs);
+  result.preprocessing = preprocessing_steps(model);
   count(graph, result);
   return result;
 }

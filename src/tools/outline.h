@@ -19,6 +19,8 @@ struct Outline {
   onnx::Opsets opsets;
   std::vector<Entry> inputs;
   std::vector<Entry> outputs;
+  /// The steps in front of each input that has any.
+  std::map<std::string, std::string> preprocessing;
   /// How often each is used, inside subgraphs too.
   std::map<std::string, int64_t> operators;
   int64_t nodes = 0;

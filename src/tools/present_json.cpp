@@ -54,6 +54,7 @@ Json source_json(const ir::Source& source) {
 Json outline_json(const Outline& outline) {
   return {{"inputs", entries_json(outline.inputs)},
           {"outputs", entries_json(outline.outputs)},
+          {"preprocessing", outline.preprocessing},
           {"producer", outline.producer},
           {"opsets", outline.opsets},
           {"nodes", outline.nodes},

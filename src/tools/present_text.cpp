@@ -62,6 +62,9 @@ std::vector<Row> outline_rows(const Outline& outline) {
   for (const auto& [name, type] : outline.inputs) {
     rows.push_back({"input", in_quotes(name) + " " + type});
   }
+  for (const auto& [name, steps] : outline.preprocessing) {
+    rows.push_back({"preprocess", in_quotes(name) + " " + printable(steps)});
+  }
   for (const auto& [name, type] : outline.outputs) {
     rows.push_back({"output", in_quotes(name) + " " + type});
   }

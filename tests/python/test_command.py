@@ -129,6 +129,7 @@ def test_inspect_describes_a_model():
     assert described == {
         "inputs": [{"name": "x", "type": "float32[n,4]"}],
         "outputs": [{"name": "y", "type": "float32[n,300]"}],
+        "preprocessing": {},
         "producer": "",
         "opsets": {"": 21},
         "nodes": 2,

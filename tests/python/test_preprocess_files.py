@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import conrod
+from command import call
 from picture_models import (
     MEAN,
     STD,
@@ -20,6 +21,7 @@ from picture_models import (
     resized,
     resized_and_cropped,
 )
+from small_models import identity, save
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -87,6 +89,10 @@ def cropped(side, crop, resample, offset=math.floor):
             | {"size": {"shortest_edge": 40, "longest_edge": 50}},
             resized(PICTURE, 34, 50),
         ),
+        (
+            {"feature_extractor_type": "LevitFeatureExtractor", "size": 21, "crop_size": 21},
+            cropped(24, 21, Image.BICUBIC),
+        ),
         ({"image_processor_type": "ViTImageProcessor", "do_resize": False}, PICTURE),
     ],
 )
@@ -94,6 +100,27 @@ def test_hugging_face(config, pixels):
     path = saved(json.dumps(config | STATISTICS), "preprocessor_config.json")
     got = mirror(["n", "c", "h", "w"], path)(PICTURE[None])
     assert_within_a_level(got, planar((pixels / 255 - MEAN) / STD), 1 / 255 / STD[:, None, None])
+
+
+def test_the_first_files_of_mobilevit():
+    config = {"feature_extractor_type": "MobileViTFeatureExtractor", "do_flip_channels": True}
+    path = saved(json.dumps(config | {"size": 24, "crop_size": 20, "resample": 2}))
+    got = mirror([1, 3, 20, 20], path)(PICTURE[None])
+    assert_within_a_level(got, planar(cropped(24, 20, Image.BILINEAR)[..., ::-1]) / 255, 1 / 255)
+
+
+def test_build_and_inspect_print_the_steps():
+    save(identity(np.float32, [1, 3, 30, 30]), "m.onnx")
+    steps = "channels=bgr scale=0.5,0.5,0.5 mean=5,10,15"
+    assert steps in call("build", "m.onnx", "--preprocess", saved(NVINFER)).stdout
+    assert steps in call("inspect", "m.onnx", "--preprocess", "config.txt").stdout
+    assert steps in call("inspect", "m.conrod").stdout
+    assert steps in json.loads(call("inspect", "m.conrod", "--json").stdout)["preprocessing"]["x"]
+
+
+def test_a_file_with_no_scale_gets_a_note(caplog):
+    mirror([1, 3, 30, 30], saved(NVINFER.replace("net-scale-factor", "scale")))
+    assert "gives no net-scale-factor, so it leaves the pixels unscaled" in caplog.text
 
 
 def test_timm_from_a_folder():
@@ -138,12 +165,12 @@ def test_nvdspreprocess_for_pictures_names_what_has_no_effect(caplog):
         network-input-shape=8;20;29;3
         [user-configs]
         pixel-normalization-factor=0.5
-        offset=1;2;3
+        shift=1;2;3
         [group-0]
         process-on-roi=1"""
     got = mirror([1, 20, 29, 3], saved(text))(PICTURE[None])
     np.testing.assert_array_equal(got[0], PICTURE[1::3, 1::3] / 2)
-    assert "'offset' in [user-configs] has no effect" in caplog.text
+    assert "'shift' in [user-configs] has no effect" in caplog.text
     assert "regions of interest are left out" in caplog.text
 
 
@@ -176,6 +203,14 @@ def test_steps_override_a_file():
         (NVINFER.replace(";30\ni", "\ni"), "offsets has 2 numbers for 3 channel"),
         (NVINFER.replace("offsets", "mean-file"), "mean-file subtracts a whole picture"),
         (NVINFER.replace("format=1", "format=7"), "model-color-format takes 0 to 2"),
+        (NVINFER.replace("net-scale-factor", "net_scale_factor"), "write net-scale-factor"),
+        (NVINFER.replace("offsets", "Offset"), "write offsets"),
+        (NVINFER + "net-scale-factor=1", r"no effect under \[class-attrs-all\]"),
+        ("offsets=1\n" + NVINFER, "no effect before the first section"),
+        (NVINFER.replace("net-scale", "pixel-normalization"), "this file is for nvinfer"),
+        (NVDSPREPROCESS.replace("[user-configs]", ""), r"move it under \[user-configs\]"),
+        ('{"image_processor_type": "Owlv2ImageProcessor", "size": 30}', "Owlv2's 'do_pad' pads"),
+        ('{"image_processor_type": "DonutImageProcessor", "do_pad": true}', "'do_pad' is a step"),
         ("[property]\ninput-tensor-from-meta=1", "leaves the preprocessing to nvdspreprocess"),
         ("[application]\na=1\n[primary-gie]\nconfig-file=b", r"no settings under \[property\]"),
         ('{"size": 30,}', "it is not JSON: parse error at line 1"),

@@ -1,7 +1,9 @@
 // DeepStream's nvinfer and nvdspreprocess files. Both compute factor * (pixel - offset).
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <map>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/report.h"
@@ -87,6 +89,79 @@ Sections parse_sections(std::string_view text) {
   return sections;
 }
 
+/// A key that bears on the preprocessing, and the section in which each plugin reads it.
+struct Key {
+  std::string_view name;
+  std::string_view in_nvinfer;
+  std::string_view in_nvdspreprocess;
+};
+
+constexpr std::array<Key, 17> kKeys = {{
+    {"net-scale-factor", "property", ""},
+    {"model-color-format", "property", ""},
+    {"infer-dims", "property", ""},
+    {"offsets", "property", "user-configs"},
+    {"mean-file", "property", "user-configs"},
+    {"maintain-aspect-ratio", "property", "property"},
+    {"symmetric-padding", "property", "property"},
+    {"scaling-filter", "property", "property"},
+    {"network-input-order", "property", "property"},
+    {"network-color-format", "", "property"},
+    {"network-input-shape", "", "property"},
+    {"processing-width", "", "property"},
+    {"processing-height", "", "property"},
+    {"pixel-normalization-factor", "", "user-configs"},
+    {"channel-scale-factors", "", "user-configs"},
+    {"channel-mean-offsets", "", "user-configs"},
+    {"subsample", "", "user-configs"},
+}};
+
+/// Whether two letters or fewer set them apart, case and punctuation aside.
+bool are_spelt_alike(std::string_view a, std::string_view b) {
+  const auto letters_of = [](std::string_view key) {
+    std::string letters;
+    for (const unsigned char each : key) {
+      if (std::isalnum(each) != 0) letters += static_cast<char>(std::tolower(each));
+    }
+    return letters;
+  };
+  const std::string known = letters_of(b);
+  std::vector<size_t> edits(known.size() + 1);
+  std::iota(edits.begin(), edits.end(), 0);
+  for (const char letter : letters_of(a)) {
+    size_t diagonal = edits[0]++;
+    for (size_t i = 1; i < edits.size(); ++i) {
+      const size_t replaced = diagonal + (letter == known[i - 1] ? 0 : 1);
+      diagonal = edits[i];
+      edits[i] = std::min({replaced, edits[i] + 1, edits[i - 1] + 1});
+    }
+  }
+  return edits.back() <= 2;
+}
+
+/// DeepStream passes over such a key, and the model then gets other pixels than were meant.
+void refuse_stray_keys(const Sections& sections, bool is_nvdspreprocess) {
+  const std::string_view plugin = is_nvdspreprocess ? "nvdspreprocess" : "nvinfer";
+  for (const auto& [section, content] : sections) {
+    for (const auto& [name, value] : content.values) {
+      for (const Key& key : kKeys) {
+        if (!are_spelt_alike(name, key.name)) continue;
+        const std::string_view home = is_nvdspreprocess ? key.in_nvdspreprocess : key.in_nvinfer;
+        CONROD_CHECK(!home.empty(),
+                     "{} has no effect: this file is for {}, which has no such key\n"
+                     "  remove it, or give the other plugin's file",
+                     in_quotes(name), plugin);
+        CONROD_CHECK(name == key.name, "{} has no effect: {} has no such key\n  write {}",
+                     in_quotes(name), plugin, key.name);
+        CONROD_CHECK(section == home, "{} has no effect {}\n  move it under [{}]", in_quotes(name),
+                     section.empty() ? "before the first section"
+                                     : fmt::format("under [{}]", printable(section)),
+                     home);
+      }
+    }
+  }
+}
+
 void read_scaling(Recipe& recipe, const Section& property, std::string_view colour_key) {
   recipe.channels = property.choice(colour_key, std::array{Colour::Rgb, Colour::Bgr, Colour::Grey});
   recipe.fit =
@@ -116,6 +191,8 @@ void read_normalisation(Recipe& recipe, const Section& section, std::string_view
     numbers.resize(channels, numbers.empty() ? otherwise : numbers.front());
     return numbers;
   };
+  if (!section.has(factor_key))
+    note(fmt::format("the file gives no {}, so it leaves the pixels unscaled", factor_key));
   recipe.scale = read(factor_key, 1);
   recipe.mean = read(offset_key, 0);
   for (size_t c = 0; c < channels; ++c) recipe.mean[c] *= recipe.scale[c];
@@ -213,6 +290,7 @@ Recipe parse_deepstream(std::string_view text) {
   const bool is_nvdspreprocess = property.has("network-input-shape") ||
                                  property.has("processing-width") ||
                                  sections.contains("user-configs");
+  refuse_stray_keys(sections, is_nvdspreprocess);
   return is_nvdspreprocess ? from_nvdspreprocess(sections) : from_nvinfer(property);
 }
 

@@ -34,7 +34,7 @@ struct Family {
   std::string_view more;
 };
 
-constexpr std::array<Family, 16> kFamilies = {{
+constexpr std::array<Family, 17> kFamilies = {{
     {"ViT", Fit::Stretch, 224, 0, 2, kHalves},
     {"Beit", Fit::Stretch, 224, 0, 3, kHalves},
     {"Bit", Fit::ShorterSide, 224, 224, 3, kOpenAi},
@@ -44,6 +44,7 @@ constexpr std::array<Family, 16> kFamilies = {{
     {"DeiT", Fit::Stretch, 256, 224, 3, kHalves},
     {"Detr", Fit::ShorterSide, 800, 0, 2, kImageNet},
     {"DINOv3ViT", Fit::Stretch, 224, 0, 2, kImageNet},
+    {"Levit", Fit::ShorterSide, 224, 224, 3, kImageNet},
     {"MobileNetV1", Fit::ShorterSide, 256, 224, 2, kHalves},
     {"MobileNetV2", Fit::ShorterSide, 256, 224, 2, kHalves},
     {"MobileViT", Fit::ShorterSide, 224, 256, 3,
@@ -53,6 +54,10 @@ constexpr std::array<Family, 16> kFamilies = {{
     {"Siglip", Fit::Stretch, 224, 0, 3, kHalves},
     {"VideoMAE", Fit::ShorterSide, 224, 224, 2, kHalves},
 }};
+
+/// These pad only to the largest picture of a batch, and the frames of a batch have one size.
+constexpr std::array<std::string_view, 7> kBatchPadders = {
+    "ConditionalDetr", "DeformableDetr", "Deta", "Detr", "GroundingDino", "RTDetr", "Yolos"};
 
 /// Other switches are steps that Conrod lacks. These are done here, or do not touch the picture.
 constexpr std::array<std::string_view, 10> kKnownSwitches = {
@@ -112,11 +117,15 @@ std::string class_of(const Json& config) {
   return "";
 }
 
-const Family* family_of(std::string_view name) {
+std::string_view stem_of(std::string_view name) {
   for (const char* ending : {"ImageProcessor", "VideoProcessor", "FeatureExtractor"}) {
     name = name.substr(0, name.find(ending));
   }
-  const auto* found = std::ranges::find(kFamilies, name, &Family::name);
+  return name;
+}
+
+const Family* family_of(std::string_view name) {
+  const auto* found = std::ranges::find(kFamilies, stem_of(name), &Family::name);
   return found != kFamilies.end() ? found : nullptr;
 }
 
@@ -137,6 +146,14 @@ Json with_defaults(const Json& config, const Family* family) {
   for (const auto& [key, value] : config.items()) {
     if (!value.is_null()) all[key] = value;
   }
+  // MobileViT's first files have another name for it.
+  if (has(config, "do_flip_channels") && !has(config, "do_flip_channel_order")) {
+    CONROD_CHECK(is_on(config, "do_flip_channels") || !is_on(all, "do_flip_channel_order"),
+                 "do_flip_channels is off, but transformers ignores that key and flips them\n"
+                 "  say which is meant with do_flip_channel_order");
+    all["do_flip_channel_order"] = config["do_flip_channels"];
+  }
+  all.erase("do_flip_channels");
   return all;
 }
 
@@ -157,6 +174,10 @@ void read_resize(Recipe& recipe, const Json& config, const Family* family) {
                                              : has(config, "max_size") || recipe.crop)) {
     recipe.fit = Fit::ShorterSide;
     if (has(config, "max_size")) recipe.longest = count(config, "max_size");
+  }
+  if (family != nullptr && family->name == "Levit" && recipe.fit == Fit::ShorterSide) {
+    const auto side = static_cast<int64_t>(256.0 / 224 * static_cast<double>(recipe.size->height));
+    recipe.size = {side, side};
   }
   if (family != nullptr ? family->name == "ConvNext" : has(config, "crop_pct")) {
     constexpr int64_t kStretchedFrom = 384;
@@ -191,6 +212,16 @@ void refuse_unknown_steps(const Json& config) {
   }
 }
 
+void refuse_padding(const Json& config, std::string_view stem) {
+  CONROD_CHECK(
+      stem != "Owlv2" || (has(config, "do_pad") && !is_on(config, "do_pad")),
+      "Owlv2's 'do_pad' pads to a square before a Gaussian resize, which Conrod lacks\n"
+      "  the nearest steps are letterbox align=corner pad=128 scale=1/255, with its mean and std");
+  CONROD_CHECK(!is_on(config, "do_pad") || std::ranges::count(kBatchPadders, stem) > 0,
+               "'do_pad' is a step that Conrod lacks for this processor\n"
+               "  give the preprocessing as steps instead, such as letterbox");
+}
+
 Recipe from_transformers(const Json& given) {
   const std::string name = class_of(given);
   CONROD_CHECK(
@@ -200,6 +231,7 @@ Recipe from_transformers(const Json& given) {
   const Family* family = family_of(name);
   const Json config = with_defaults(given, family);
   refuse_unknown_steps(config);
+  refuse_padding(config, stem_of(name));
 
   Recipe recipe = {.fit = Fit::None, .filter = read_filter(config), .rounds_down = true};
   if (is_on(config, "do_center_crop")) recipe.crop = size_in(config, "crop_size");

@@ -154,6 +154,18 @@ onnx::Model with_preprocessing(onnx::Model model, const std::vector<std::string>
   return onnx::with_fresh_files(model);
 }
 
+std::map<std::string, std::string> preprocessing_steps(const onnx::Model& model) {
+  std::map<std::string, std::string> by_input;
+  for (const auto& [key, steps] : model.metadata) {
+    if (!key.starts_with(kDomain)) continue;
+    for (const ValueInfo& input : model.graph.inputs) {
+      if (input.type.dtype == DType::UInt8 && key == metadata_key(input.name))
+        by_input[input.name] = steps;
+    }
+  }
+  return by_input;
+}
+
 std::optional<Recipe> recipe_of(const engine::Signature& signature, const engine::Port& input) {
   for (const auto& [key, steps] : signature.metadata()) {
     // An edit may have cut the preprocessing off, and left the metadata.
