@@ -102,7 +102,7 @@ class Engine:
         samples: _samples.Samples | None = None,
         *,
         tolerance: float | None = None,
-        expect: Mapping[str, Any] | None = None,
+        expect: _verify.Expected | None = None,
         against: Path | bytes | _ModelProto | None = None,
         nodes: bool = False,
     ) -> _verify.Verification:
@@ -115,7 +115,7 @@ class Engine:
                 .npz. By default they are made up.
             tolerance: The relative error to allow. By default, the one that the engine was built
                 to, or else what suits its precision.
-            expect: Outputs by name for a single sample, to compare with in the model's place.
+            expect: One sample's outputs, by name or in order, to compare with in the model's place.
             against: Another ONNX model, to compare with in this one's place.
             nodes: Also measure the error after every node.
         """

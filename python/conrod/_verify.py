@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from conrod import _arguments, _native, _samples
 from conrod._native import verify as _native_verify
+
+Expected = Mapping[str, Any] | Sequence[Any]
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Agreement:
 
 @dataclass(frozen=True)
 class OutputCheck:
-    """`error` is the largest on any sample, and infinite if a shape, NaN or infinity differs."""
+    """`error` is the largest on any sample, and infinite for a NaN or another shape."""
 
     ok: bool
     error: float
@@ -42,12 +46,17 @@ class Fault:
 
 @dataclass(frozen=True)
 class Verification:
-    """True if every output is within the tolerance. As a string, it is `conrod verify`'s report."""
+    """True if every output is within the tolerance. As a string, it is `conrod verify`'s report.
+
+    `precision` is what the engine computed in, and `warnings` say what the verdict does not cover.
+    """
 
     ok: bool
     tolerance: float
+    precision: str
     samples: int
     outputs: dict[str, OutputCheck]
+    warnings: list[str]
     fault: Fault | None
     nodes: dict[str, float] = field(repr=False)
     _text: str = field(repr=False)
@@ -68,11 +77,28 @@ def _output_check(entry: dict[str, Any]) -> OutputCheck:
     return OutputCheck(entry["ok"], _error_of(entry), Agreement(**agreement) if agreement else None)
 
 
+def _expected(expect: Expected, ports: list[_native.Port]) -> list[_native._Datum]:
+    """A list of arrays holds the outputs in order, unless the only output is a sequence."""
+    is_lone_sequence = len(ports) == 1 and ports[0].is_sequence
+    if (
+        isinstance(expect, list | tuple)
+        and not is_lone_sequence
+        and any(getattr(item, "ndim", 0) > 0 or isinstance(item, np.ndarray) for item in expect)
+    ):
+        if len(expect) != len(ports):
+            raise _native.Error(
+                f"expect has {len(expect)} arrays, and the model has {len(ports)} output(s)\n"
+                "  give one for each, or a dict of arrays by name"
+            )
+        expect = {port.name: item for port, item in zip(ports, expect, strict=True)}
+    return _samples.by_port("expect", expect, ports)
+
+
 def verify(
     engine: _native.Engine,
     samples: _samples.Samples | None,
     tolerance: float | None,
-    expect: Mapping[str, Any] | None,
+    expect: Expected | None,
     against: Any,
     nodes: bool,
 ) -> Verification:
@@ -83,7 +109,7 @@ def verify(
             engine,
             _samples.source(samples, dict_is_stack=False),
             _arguments.tolerance(tolerance),
-            None if expect is None else _samples.by_port("expect", expect, engine.outputs()),
+            None if expect is None else _expected(expect, engine.outputs()),
             None if against is None else _arguments.model(against),
             bool(nodes),
         )
@@ -93,8 +119,10 @@ def verify(
     return Verification(
         ok=found["ok"],
         tolerance=found["tolerance"],
+        precision=found["precision"],
         samples=found["samples"],
         outputs={entry["name"]: _output_check(entry) for entry in found["outputs"]},
+        warnings=found["warnings"],
         fault=Fault(**found["fault"]) if found["fault"] else None,
         nodes={entry["node"]: _error_of(entry) for entry in found["nodes"]},
         _text=text.rstrip("\n"),

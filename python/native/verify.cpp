@@ -9,6 +9,7 @@
 
 #include "samples.h"
 #include "tools/seeded.h"
+#include "tools/verify/made_up.h"
 
 namespace conrod::python {
 namespace {
@@ -29,8 +30,9 @@ std::pair<std::string, std::string> verify(const engine::Engine& engine, nb::han
         .tolerance = tolerance, .expected = std::move(expected), .node_errors = nodes};
     if (against) options.against = model_from(other, against->second);
     if (samples.empty()) {
-      samples = tools::SampleSet::of(tools::seeded_inputs(
-          engine.signature(), tuned.empty() ? engine::Shapes() : tuned.front()));
+      const Data seeded = tools::seeded_inputs(engine.signature(),
+                                               tuned.empty() ? engine::Shapes() : tuned.front());
+      samples = tools::SampleSet::of(tools::with_varied_integers(engine, seeded));
     }
     const tools::Verification verification = tools::verify(engine, samples, options);
     return std::pair(as_json(verification), as_text(verification));

@@ -108,6 +108,8 @@ std::string Subject::precision() const {
   return precision_.value_or(tools::default_precision(steers_ && tolerance_));
 }
 
+bool Subject::calibrates() const { return precision() == "int8" || precision() == "best"; }
+
 tools::SampleSet Subject::samples(const engine::Signature& signature,
                                   const std::vector<engine::Shapes>& tuned) const {
   return samples_ ? tools::SampleSet::read(signature, *samples_, tuned) : tools::SampleSet();
@@ -124,6 +126,9 @@ onnx::Model Subject::read() const {
                "{} is not an engine file, so it has yet to be tuned\n"
                "  build an engine from it, or leave out --no-retune",
                in_quotes(file_));
+  CONROD_CHECK(!samples_ || file_exists(*samples_),
+               "there are no samples at {}\n  give a folder or an .npz that exists",
+               in_quotes(samples_.value_or("")));
   progress("reading the model", 0, 0);
   load_plugins();
   return tools::with_preprocessing(engine::read_model(file_), preprocess_);
@@ -135,8 +140,7 @@ engine::Engine Subject::tune(engine::Imported imported, std::vector<engine::Shap
   engine::Choices choices = {precision(), std::move(shapes), pins_};
   choices.search = search_;
   tools::Guidance guidance;
-  if (steers_ || choices.precision == "int8" || choices.precision == "best")
-    guidance.samples = samples(imported.signature, choices.shapes);
+  if (steers_ || calibrates()) guidance.samples = samples(imported.signature, choices.shapes);
   if (steers_ || (choices.precision == "best" && samples_)) guidance.tolerance = tolerance_;
   if (calibration_) guidance.calibration = tools::calibration_named(*calibration_);
   return tools::build_engine(std::move(imported), std::move(choices), placement_, guidance);

@@ -27,6 +27,8 @@ class Subject {
 
   std::optional<double> tolerance() const { return tolerance_; }
   bool has_samples() const { return samples_.has_value(); }
+  /// Whether a build would calibrate on the samples.
+  bool calibrates() const;
   /// Empty without `--samples`.
   tools::SampleSet samples(const engine::Signature& signature,
                            const std::vector<engine::Shapes>& tuned) const;

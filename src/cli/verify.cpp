@@ -5,6 +5,7 @@
 #include "inputs.h"
 #include "tools/preprocess/pipeline_input.h"
 #include "tools/verify/expected.h"
+#include "tools/verify/made_up.h"
 
 namespace conrod::cli {
 namespace {
@@ -34,6 +35,10 @@ class Verify : public Command {
   }
 
   ExitCode run() override {
+    CONROD_CHECK(!inputs_.given() || !subject_.has_samples() ||
+                     (subject_.calibrates() && !subject_.is_engine() && !pipeline_input_),
+                 "beside --input, --samples only calibrates int8, and nothing is calibrated here\n"
+                 "  leave one of them out");
     if (pipeline_input_) return explain_pipeline_input();
     tools::VerifyOptions options = {.tolerance = subject_.tolerance(), .node_errors = nodes_};
     const auto [engine, samples] = prepare();
@@ -53,7 +58,7 @@ class Verify : public Command {
     const engine::Signature signature =
         subject_.is_engine() ? subject_.load().signature() : subject_.import().signature;
     const tools::InputDifference difference = tools::explain_pipeline_input(
-        signature, inputs_.gather(subject_, signature, {}), *pipeline_input_);
+        signature, inputs_.stream(subject_, signature, {}), *pipeline_input_);
     print(difference.text);
     return difference.agrees ? kDone : kFailed;
   }
@@ -76,7 +81,8 @@ class Verify : public Command {
     }
     if (!subject_.has_samples()) {
       Job job = inputs_.prepare(subject_);
-      return {std::move(job.engine), tools::SampleSet::of(std::move(job.inputs))};
+      Data inputs = tools::with_varied_integers(job.engine, job.inputs);
+      return {std::move(job.engine), tools::SampleSet::of(std::move(inputs))};
     }
     engine::Engine engine = subject_.is_engine()
                                 ? subject_.load()

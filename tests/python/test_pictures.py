@@ -157,7 +157,34 @@ def jpeg_of_many_scans():
     return file[:-2] + file[file.rindex(b"\xff\xda") : -2] * 300 + file[-2:]
 
 
+def jpeg_without(start, stop=None, **options):
+    """A stretch of its last scan is missing, in shares of that scan. It ends as it should."""
+    file = encoded(noise(64, 64), "JPEG", **options)
+    scan = file.rindex(b"\xff\xda")
+    first, last = (scan + int((len(file) - 2 - scan) * share) for share in (start, stop or 1))
+    return file[:first] + file[last:]
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("restart", [0, 1, 5])
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_a_whole_jpeg_is_not_taken_for_damaged(progressive, restart, mode):
+    Path("d").mkdir()
+    for side in range(1, 50, 4):
+        options = {"progressive": progressive, "restart_marker_blocks": restart}
+        image = Image.fromarray(scene(side, side + 3)).convert(mode)
+        image.save(f"d/{side}.jpg", quality=2 * side, subsampling=0, comment="a" * 300, **options)
+    for name, got in outputs("bytes.onnx", "--input", "d").items():
+        want = Image.open("d/" + name.removesuffix("/y")).convert("RGB")
+        assert abs(np.int64(got[0]) - want).max() <= 4, name
+
+
 UNREADABLE = {
+    "closed.jpg": (jpeg_without(0.5), "some of its pixels are missing"),
+    "tail.jpg": (jpeg_without(0.98), "some of its pixels are missing"),
+    "holed.jpg": (jpeg_without(0.3, 0.6), "some of its pixels are missing"),
+    "coarse.jpg": (jpeg_without(0.5, progressive=True), "some of its pixels are missing"),
+    "restarts.jpg": (jpeg_without(0.3, 0.6, restart_marker_blocks=1), "pixels are missing"),
     "table.jpg": (jpeg_with(b"\xff\xc4", 19, b"\xff\xfe"), "a Huffman table is too long"),
     "late.jpg": (jpeg_with(b"\xff\xc4", 19, b"\xff\xfe", True), "a Huffman table is too long"),
     "huge.jpg": (jpeg_with(b"\xff\xc2", 5, b"\x50\x00\x50\x00"), "cannot hold 20480x20480 pixels"),
@@ -245,6 +272,16 @@ def test_folders_of_frames_are_videos_and_deepstream_sets_their_sampling():
     result = call("run", "clips.onnx", "--preprocess", "c.txt", "--input", "d", "-o", "out.npz")
     assert frame_numbers(np.load("out.npz")) == {"walk:0-9/y": [0, 3, 6, 9], "wave:0-0/y": [0] * 4}
     assert "gives 1 frame(s) and a clip takes 4, so the last is repeated" in result.stderr
+
+
+def test_a_pipeline_s_input_may_be_a_later_clip():
+    frames = [scene(8, 8, seed=i) for i in range(12)]
+    for i, frame in enumerate(frames):
+        put(f"d/walk/{i}.png", frame)
+    np.save("theirs.npy", np.stack([planar(frame) for frame in frames[4:8]], 2))
+    arguments = ["--preprocess", "resize", "--input", "d", "--pipeline-input", "theirs.npy"]
+    text = call("verify", "clips.onnx", *arguments).stdout
+    assert text.startswith("theirs is a later sample, 'walk:4-7'\n'theirs.npy' agrees")
 
 
 @needs_ffmpeg

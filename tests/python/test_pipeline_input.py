@@ -178,6 +178,26 @@ def test_several_slips_in_a_clip():
     assert "ours takes one in 3 of their frames" in text
 
 
+def test_a_flat_array_has_our_shape():
+    assert "the values are equal" in explain(OURS.ravel(), code=0)
+    assert slips(explain(OURS[:, ::-1].ravel())) == ["swapped channels"]
+
+
+def test_another_batch_size():
+    batch = np.vstack([prepared(scene(SIDE, SIDE, seed=seed)) for seed in range(4)])
+    text = explain(batch, batch[2:3])
+    assert slips(text) == ["batch size"]
+    assert "theirs is 4, and ours is 1. Their item 2 is held" in text
+    assert slips(explain(batch[:1, ::-1], batch)) == ["batch size", "swapped channels"]
+    assert slips(explain(np.vstack([clip(range(4))] * 4), clip(range(4)))) == ["batch size"]
+
+
+def test_a_slip_in_a_later_clip_of_a_batch():
+    ours = np.vstack([clip(range(8)), clip(range(8, 16))])
+    theirs = np.vstack([ours[:1] + np.float32(1e-4), ours[1:, :, ::-1]])
+    assert "frame order: theirs is reversed" in explain(theirs, ours)
+
+
 def test_what_no_slip_explains():
     assert slips(explain(prepared(scene(SIDE, SIDE, seed=5)))) == ["another picture"]
     assert slips(explain(prepared(noise(SIDE, SIDE)))) == ["another picture"]

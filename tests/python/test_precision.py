@@ -166,6 +166,15 @@ def test_verify_names_the_layer_that_int8_spoils(device):
     assert (fault.cause, fault.node) == ("lost precision", "MatMul#2")
 
 
+def test_int8_tells_its_error_and_warns_if_that_is_large(device, caplog):
+    x = floats(16, 32)
+    error = conrod.build(dense(), device, "int8", samples=[x]).verify(x).outputs["y"].error
+    assert f"in int8 the error on the samples is {error:.2g}" in caplog.text
+    assert "NOT accurate" not in caplog.text
+    error = conrod.build(outlier_model(), device, "int8", samples=[x]).verify(x).outputs["y"].error
+    assert f"NOT accurate: in int8 the error on sample 1 is {error:.2g}, and verify" in caplog.text
+
+
 def test_a_tolerance_keeps_only_that_layer_wide(device, caplog, tmp_path):
     samples = [floats(16, 32, seed=seed) for seed in range(3)]
     engine = conrod.build(outlier_model(), device, "int8", samples=samples, tolerance=0.05)

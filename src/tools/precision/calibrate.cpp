@@ -54,6 +54,7 @@ class Calibrator {
   void add(const Data& inputs) {
     Data outputs =
         model_.run(inputs, [&](const std::string& name, const Tensor& value) { see(name, value); });
+    keep(outputs);
     // Reservoir sampling.
     constexpr size_t kRunsKept = 6;
     const size_t place = seen_ < kRunsKept ? seen_ : random_() % (seen_ + 1);
@@ -75,6 +76,15 @@ class Calibrator {
   }
 
  private:
+  void keep(const Data& outputs) {
+    constexpr int64_t kMostBytesKept = int64_t{256} << 20;
+    for (const Datum& output : outputs) {
+      const auto* tensor = std::get_if<Tensor>(&output);
+      output_bytes_ += tensor != nullptr ? tensor->byte_size() : kMostBytesKept;
+    }
+    if (output_bytes_ < kMostBytesKept) result_.outputs.push_back(outputs);
+  }
+
   void see(const std::string& name, const Tensor& value) {
     if (const auto maker = makers_.find(name); maker != makers_.end()) {
       result_.work[maker->second] +=
@@ -97,6 +107,7 @@ class Calibrator {
   std::map<int, ChannelMeans> means_;
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): builds must repeat
   size_t seen_ = 0;
+  int64_t output_bytes_ = 0;
   Calibrated result_;
 };
 

@@ -20,6 +20,8 @@ struct Calibrated {
   std::map<int, double> work;
   /// A few samples, drawn evenly from all, each with the model's outputs.
   std::vector<std::pair<Data, Data>> runs;
+  /// The model's outputs for the first samples, as many as are cheap to keep.
+  std::vector<Data> outputs;
 };
 
 /// Runs the model as written, so the results are the same on every device.

@@ -1,6 +1,7 @@
 #include "tools/precision/guided.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/report.h"
@@ -10,6 +11,8 @@
 #include "tools/precision/calibrate.h"
 #include "tools/precision/search.h"
 #include "tools/precision/sensitivity.h"
+#include "tools/verify/non_finite.h"
+#include "tools/verify/tolerance.h"
 #include "tools/verify/verify.h"
 
 namespace conrod::tools {
@@ -42,11 +45,12 @@ class GuidedBuild {
     }
     if (choices_.precision == "int8" && !guidance_.tolerance) {
       pin_sensitive_layers();
-      return {engine::import_again(model_.analysis().model), choices_, placement_};
+      Engine calibrated(engine::import_again(model_.analysis().model), choices_, placement_);
+      note_error_of(calibrated);
+      return calibrated;
     }
 
-    const double usual =
-        usual_tolerance(best ? "fp16" : choices_.precision, model_.model(), model_.graph());
+    const double usual = usual_tolerance(best ? "fp16" : choices_.precision, model_);
     Trials trials(model_, guidance_.samples, placement_, guidance_.tolerance.value_or(usual));
     if (best) return fastest(trials);
     if (const auto found = within(trials, choices_.precision)) return trials.build(*found);
@@ -76,12 +80,46 @@ class GuidedBuild {
 
   /// A model that came quantised has made its own choices.
   void calibrate_once() {
-    if (engine::is_quantised(model_.model())) return;
-    Calibrated calibrated = calibrate(model_, guidance_.samples, guidance_.calibration);
+    if (engine::is_quantised(model_.model())) {
+      if (guidance_.calibration) note("the model is quantised already, so it is not calibrated");
+      return;
+    }
+    Calibrated calibrated = calibrate(model_, guidance_.samples,
+                                      guidance_.calibration.value_or(Calibration::Percentile));
     choices_.ranges.merge(calibrated.ranges);
     choices_.means.merge(calibrated.means);
     sensitive_ = over_sensitive_layers(model_, settled_on("int8", 0), calibrated);
     noise_ = std::move(calibrated.noise);
+    first_outputs_ = std::move(calibrated.outputs);
+  }
+
+  /// Nothing holds this engine to a tolerance, so the user must hear what it is worth.
+  void note_error_of(const Engine& engine) const {
+    const Ranking ranking = ranking_of(model_.graph());
+    double largest = 0;
+    std::string worst;
+    size_t sample = 0;
+    guidance_.samples.for_each(
+        "measuring the error", [&](const std::string& name, const Data& inputs) {
+          const Data expected =
+              sample < first_outputs_.size() ? first_outputs_[sample] : model_.run(inputs);
+          ++sample;
+          const double error =
+              std::ranges::any_of(expected, &NonFinite::is_spoilt, non_finite_in)
+                  ? INFINITY
+                  : largest_error(compare_outputs(engine.run(inputs), expected, ranking));
+          if (error > largest) worst = name;
+          largest = std::max(largest, error);
+        });
+    const double usual = usual_tolerance(engine, model_);
+    if (largest <= usual) {
+      note(fmt::format("in int8 the error on the samples is {:.2g}", largest));
+      return;
+    }
+    note(fmt::format(
+        "this engine is NOT accurate: in int8 the error on {} is {:.2g}, and verify allows {}\n"
+        "  give a tolerance to keep the layers at fault in floating point, or verify to see where",
+        worst, largest, usual));
   }
 
   /// The user's own pins come later, and may undo some.
@@ -169,6 +207,7 @@ class GuidedBuild {
   const Guidance& guidance_;
   std::map<std::string, double> noise_;
   std::vector<engine::Pin> sensitive_;
+  std::vector<Data> first_outputs_;
 };
 
 }  // namespace
@@ -179,6 +218,14 @@ Engine build_engine(engine::Imported imported, Choices choices, const engine::Pl
   CONROD_CHECK(
       !guidance.tolerance || !guidance.samples.empty(),
       "a tolerance needs samples to measure the error on\n  give some like the real inputs");
+  if (guidance.calibration) {
+    CONROD_CHECK(choices.precision == "int8" || choices.precision == "best",
+                 "a calibration is for int8, and the precision is {}\n"
+                 "  choose int8 or best, or leave the calibration out",
+                 printable(choices.precision));
+    CONROD_CHECK(!guidance.samples.empty(),
+                 "a calibration needs samples to find ranges on\n  give some like the real inputs");
+  }
   if (guidance.samples.empty()) return {std::move(imported), std::move(choices), placement};
   imported.graph = ir::Graph();
   return GuidedBuild(imported.model, std::move(choices), placement, guidance).run();

@@ -12,10 +12,11 @@ namespace conrod::tools {
 
 struct Guidance {
   SampleSet samples;
-  /// With samples but no tolerance, int8 is only calibrated, "best" is held to 0.01, and any other
-  /// precision to its usual tolerance.
+  /// With samples but no tolerance, int8 is calibrated and its error noted, "best" is held to 0.01,
+  /// and any other precision to its usual tolerance.
   std::optional<double> tolerance;
-  Calibration calibration = Calibration::Percentile;
+  /// By default `Percentile`.
+  std::optional<Calibration> calibration;
 };
 
 /// The precision of a build that names none.

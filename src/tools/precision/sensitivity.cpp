@@ -6,7 +6,7 @@
 #include "base/report.h"
 #include "engine/pins.h"
 #include "engine/quantise.h"
-#include "tools/verify/verify.h"
+#include "tools/verify/agreement.h"
 
 namespace conrod::tools {
 namespace {
@@ -23,7 +23,7 @@ class Sensitivity {
       : model_(model),
         int8_(int8),
         calibrated_(calibrated),
-        ranked_(ranks_results(model.graph())),
+        ranking_(ranking_of(model.graph())),
         layers_(engine::quantised_layers(model.analysis(), int8)) {
     std::erase_if(layers_, [&](int layer) { return !calibrated.work.contains(layer); });
   }
@@ -65,7 +65,7 @@ class Sensitivity {
     for (const auto& [inputs, expected] : calibrated_.runs) {
       // An output that is of no use counts no more for being infinitely far off.
       sum += std::pow(
-          std::min(1.0, largest_error(compare_outputs(engine.run(inputs), expected, ranked_))), 2);
+          std::min(1.0, largest_error(compare_outputs(engine.run(inputs), expected, ranking_))), 2);
     }
     return sum / static_cast<double>(calibrated_.runs.size());
   }
@@ -94,7 +94,7 @@ class Sensitivity {
   const AsWritten& model_;
   const engine::Choices& int8_;
   const Calibrated& calibrated_;
-  bool ranked_;
+  Ranking ranking_;
   std::vector<int> layers_;
   double whole_ = 0;
   int builds_ = 0;

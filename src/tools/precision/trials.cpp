@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.h"
 #include "base/system.h"
-#include "tools/verify/verify.h"
+#include "tools/verify/non_finite.h"
 
 namespace conrod::tools {
 
@@ -14,10 +15,19 @@ Trials::Trials(const AsWritten& model, const SampleSet& samples, engine::Placeme
       samples_(samples),
       placement_(std::move(placement)),
       tolerance_(tolerance),
-      ranked_(ranks_results(model.graph())) {
-  samples.for_each("running the model as written", [&](const std::string&, const Data& inputs) {
+      ranking_(ranking_of(model.graph())) {
+  samples.for_each("running the model as written", [&](const std::string& name,
+                                                       const Data& inputs) {
     if (expected_.empty()) hard_inputs_ = first_inputs_ = inputs;
-    expected_.push_back(model.run(inputs));
+    const Data& outputs = expected_.emplace_back(model.run(inputs));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const NonFinite found = non_finite_in(outputs[i]);
+      CONROD_CHECK(!found.is_spoilt(),
+                   "on {} the model as written gives {} in output {}, so no error can be measured\n"
+                   "  verify it on that sample to see where, or leave the sample out",
+                   name, found.nans > 0 ? "NaN" : "only infinities",
+                   in_quotes(model.model().graph.outputs.at(i).name));
+    }
   });
 }
 
@@ -26,7 +36,7 @@ engine::Engine Trials::build(engine::Choices choices) const {
 }
 
 double Trials::error_on(const engine::Engine& engine, const Data& inputs, size_t sample) const {
-  return largest_error(compare_outputs(engine.run(inputs), expected_.at(sample), ranked_));
+  return largest_error(compare_outputs(engine.run(inputs), expected_.at(sample), ranking_));
 }
 
 double Trials::error_of(const engine::Engine& engine) {

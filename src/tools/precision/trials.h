@@ -6,12 +6,14 @@
 
 #include "engine/engine.h"
 #include "tools/sample_set.h"
+#include "tools/verify/agreement.h"
 #include "tools/verify/as_written.h"
 
 namespace conrod::tools {
 
 class Trials {
  public:
+  /// Fails if the model gives NaN on a sample, since any engine could match that.
   Trials(const AsWritten& model, const SampleSet& samples, engine::Placement placement,
          double tolerance);
 
@@ -32,7 +34,7 @@ class Trials {
   const SampleSet& samples_;
   engine::Placement placement_;
   double tolerance_;
-  bool ranked_;
+  Ranking ranking_;
   std::vector<Data> expected_;
   Data first_inputs_;
   Data hard_inputs_;

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/report.h"
 #include "reference/evaluate.h"
 #include "tools/preprocess/preprocess.h"
 #include "tools/preprocess/settle.h"
@@ -29,7 +31,7 @@ int choose_input(const Signature& signature, const Data& ours) {
   return pictures.front();
 }
 
-/// A raw file is taken to be of our shape.
+/// A raw file, or a flat array, is taken to be of our shape.
 Tensor read_theirs(const Signature& signature, const InputFile& file, const Tensor& ours) {
   if (has_extension(file.path, ".bin") || has_extension(file.path, ".raw")) {
     const Bytes content = read_file(file.path);
@@ -44,7 +46,10 @@ Tensor read_theirs(const Signature& signature, const InputFile& file, const Tens
   read_tensors(signature, file, {}, {}, inputs);
   const auto* tensor = std::get_if<Tensor>(&inputs[*file.input]);
   CONROD_CHECK(tensor != nullptr, "{} does not hold one tensor", in_quotes(file.path));
-  return *tensor;
+  const bool is_flat = tensor->count() == ours.count() && ours.rank() > 2 && tensor->rank() > 0 &&
+                       tensor->rank() <= 2 &&
+                       tensor->shape().back() * ours.shape()[0] >= ours.count();
+  return is_flat ? tensor->reshaped(ours.shape()) : *tensor;
 }
 
 Tensor as_floats(const Tensor& tensor, std::string_view whose) {
@@ -57,16 +62,54 @@ int64_t count_not_finite(const Tensor& floats) {
   return std::ranges::count_if(floats.values<float>(), [](float x) { return !std::isfinite(x); });
 }
 
-/// In the first clip in which the two differ, since the others often repeat it.
+Tensor batch_items(const Tensor& floats, int64_t first, int64_t count) {
+  Shape shape = floats.shape();
+  const int64_t size = floats.count() / std::exchange(shape[0], count);
+  return {DType::Float32, shape, floats.data<float>() + first * size, floats.owner()};
+}
+
+/// Of two tensors with equally many values.
+double largest_gap(const Tensor& theirs, const Tensor& ours) {
+  double largest = 0;
+  for (int64_t i = 0; i < ours.count(); ++i)
+    largest = std::max<double>(largest, std::abs(theirs.data<float>()[i] - ours.data<float>()[i]));
+  return largest;
+}
+
+/// Near 0 for the same pixels in the same places, however they are normalised.
+double unlikeness(const Tensor& theirs, const Tensor& ours) {
+  if (theirs.count() != ours.count()) return 1;
+  const auto doubles = [](const Tensor& floats) {
+    return std::vector<double>(floats.values<float>().begin(), floats.values<float>().end());
+  };
+  return largest_gap(theirs, ours) == 0 ? 0 : mismatch(doubles(theirs), doubles(ours));
+}
+
+/// The clip in which the two differ most. The others may differ by rounding alone.
 void keep_one_clip(Tensor& theirs, Tensor& ours) {
-  const int64_t size = ours.count() / ours.shape()[0];
-  const auto differing = std::ranges::mismatch(theirs.values<float>(), ours.values<float>());
-  const int64_t clip = (differing.in1 - theirs.values<float>().begin()) / size % ours.shape()[0];
-  Shape shape = ours.shape();
-  shape[0] = 1;
-  for (Tensor* each : {&theirs, &ours}) {
-    *each = Tensor(DType::Float32, shape, each->data<float>() + clip * size, each->owner());
-  }
+  std::vector<double> gaps;
+  for (int64_t clip = 0; clip < ours.shape()[0]; ++clip)
+    gaps.push_back(largest_gap(batch_items(theirs, clip, 1), batch_items(ours, clip, 1)));
+  const int64_t worst = std::ranges::max_element(gaps) - gaps.begin();
+  for (Tensor* each : {&theirs, &ours}) *each = batch_items(*each, worst, 1);
+}
+
+/// Cuts the longer batch to the stretch that is most like the shorter one.
+std::string even_batches(Tensor& theirs, Tensor& ours) {
+  const int64_t their_size = theirs.shape()[0];
+  const int64_t our_size = ours.shape()[0];
+  Tensor& longer = their_size > our_size ? theirs : ours;
+  const Tensor& shorter = their_size > our_size ? ours : theirs;
+  const int64_t count = shorter.shape()[0];
+  std::vector<double> misfits;
+  for (int64_t first = 0; first + count <= longer.shape()[0]; ++first)
+    misfits.push_back(unlikeness(batch_items(longer, first, count), shorter));
+  const int64_t best = std::ranges::min_element(misfits) - misfits.begin();
+  longer = batch_items(longer, best, count);
+  return fmt::format(
+      "batch size: theirs is {}, and ours is {}. {} item {} is held against the first of {}",
+      their_size, our_size, their_size > our_size ? "Their" : "Our", best,
+      their_size > our_size ? "ours" : "theirs");
 }
 
 class Comparison {
@@ -86,12 +129,7 @@ class Comparison {
     if (recipe_) {
       level_ = std::abs(std::ranges::max({recipe_->gain(0), recipe_->gain(1), recipe_->gain(2)}));
     }
-    if (theirs_.shape() != ours_.shape()) return;
-    largest_ = 0;
-    for (int64_t i = 0; i < ours_.count(); ++i) {
-      largest_ =
-          std::max<double>(*largest_, std::abs(theirs_.data<float>()[i] - ours_.data<float>()[i]));
-    }
+    measure();
   }
 
   bool is_close() const { return largest_ && *largest_ <= 1.01 * level_; }
@@ -110,6 +148,12 @@ class Comparison {
   void find_slips(Slips& slips) {
     if (is_close() || layout_.empty()) return;
     const size_t known = slips.size();
+    if (layout_[0] == 'n' && theirs_.rank() == ours_.rank() &&
+        theirs_.shape()[0] != ours_.shape()[0] && theirs_.count() != ours_.count()) {
+      slips.push_back(even_batches(theirs_, ours_));
+      measure();
+      if (is_close()) return;
+    }
     if (largest_ && layout_.size() == 5 && layout_[0] == 'n') keep_one_clip(theirs_, ours_);
     if (std::optional<Pairing> pairing = pair_pixels(theirs_, ours_, layout_, slips)) {
       pair_frames(*pairing, slips);
@@ -120,6 +164,10 @@ class Comparison {
   }
 
  private:
+  void measure() {
+    if (theirs_.shape() == ours_.shape()) largest_ = largest_gap(theirs_, ours_);
+  }
+
   Tensor theirs_;
   Tensor ours_;
   std::optional<Recipe> recipe_;
@@ -137,17 +185,68 @@ Tensor unfolded(const Tensor& theirs, const Shape& shape) {
   return is_folded ? theirs.reshaped(shape) : theirs;
 }
 
+/// What the model gets for one input, after any preprocessing.
+Tensor model_input(const Signature& signature, const Data& ours, int input) {
+  const engine::Port& port = signature.inputs()[input];
+  const auto* given = std::get_if<Tensor>(&ours[input]);
+  CONROD_CHECK(given != nullptr, "input {} is not a tensor", in_quotes(port.name));
+  const std::optional<Recipe> recipe = recipe_of(signature, port);
+  return recipe ? preprocessed(*recipe, *given) : *given;
+}
+
+InputFile file_for(const Signature& signature, const Data& ours, const std::string& argument) {
+  InputFile file = split_argument(signature, argument);
+  if (!file.input) file.input = choose_input(signature, ours);
+  return file;
+}
+
+/// A later sample must be all but the same pixels, since one that merely looks alike would hide a
+/// slip of sampling.
+std::optional<Sample> later_match(const Signature& signature, const Sample& first,
+                                  SampleStream& rest, const InputFile& file) {
+  constexpr int kMostSamples = 256;
+  constexpr double kSamePixels = 2e-3;
+  const auto floats_of = [&](const Sample& sample) {
+    return as_floats(model_input(signature, sample.inputs, *file.input), "our");
+  };
+  const Tensor own = floats_of(first);
+  const Tensor theirs = as_floats(read_theirs(signature, file, own), "the pipeline's");
+  if (theirs.count() != own.count()) return std::nullopt;
+  std::optional<Sample> best;
+  double least = std::min(unlikeness(theirs, own) / 2, kSamePixels);
+  for (int seen = 1; seen < kMostSamples && least > kRoundingMismatch; ++seen) {
+    progress("looking for their sample", seen, 0);
+    std::optional<Sample> sample = rest.next();
+    if (!sample) break;
+    if (const double found = unlikeness(theirs, floats_of(*sample)); found < least) {
+      least = found;
+      best = std::move(sample);
+    }
+  }
+  return best;
+}
+
 }  // namespace
+
+InputDifference explain_pipeline_input(const Signature& signature, SampleStream ours,
+                                       const std::string& argument) {
+  const Sample first = ours.next().value();
+  InputDifference result = explain_pipeline_input(signature, first.inputs, argument);
+  if (result.agrees || !ours.has_many()) return result;
+  const std::optional<Sample> later =
+      later_match(signature, first, ours, file_for(signature, first.inputs, argument));
+  if (!later) return result;
+  result = explain_pipeline_input(signature, later->inputs, argument);
+  result.text.insert(0, fmt::format("theirs is a later sample, {}\n", in_quotes(later->name)));
+  return result;
+}
 
 InputDifference explain_pipeline_input(const Signature& signature, const Data& ours,
                                        const std::string& argument) {
-  InputFile file = split_argument(signature, argument);
-  if (!file.input) file.input = choose_input(signature, ours);
+  const InputFile file = file_for(signature, ours, argument);
   const engine::Port& port = signature.inputs()[*file.input];
-  const auto* given = std::get_if<Tensor>(&ours[*file.input]);
-  CONROD_CHECK(given != nullptr, "input {} is not a tensor", in_quotes(port.name));
   const std::optional<Recipe> recipe = recipe_of(signature, port);
-  const Tensor own = recipe ? preprocessed(*recipe, *given) : *given;
+  const Tensor own = model_input(signature, ours, *file.input);
   const Tensor theirs = read_theirs(signature, file, own);
   const Tensor our_floats = as_floats(own, "our");
   const Tensor their_floats = unfolded(as_floats(theirs, "the pipeline's"), own.shape());

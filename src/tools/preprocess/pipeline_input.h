@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "engine/signature.h"
+#include "tools/samples.h"
 
 namespace conrod::tools {
 
@@ -18,6 +18,9 @@ struct InputDifference {
 /// How the tensor that another pipeline gives the model differs from ours. `argument` is FILE or
 /// NAME=FILE. Where the input has preprocessing, theirs is held against what that makes of ours.
 InputDifference explain_pipeline_input(const engine::Signature& signature, const Data& ours,
+                                       const std::string& argument);
+/// The same for the sample that theirs is most like, among the first of a video or a folder.
+InputDifference explain_pipeline_input(const engine::Signature& signature, SampleStream ours,
                                        const std::string& argument);
 
 }  // namespace conrod::tools

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/graph.h"
 #include "tools/verify/difference.h"
 
 namespace conrod::tools {
@@ -20,11 +21,19 @@ struct Comparison : Difference {
   std::optional<Agreement> agreement;
 };
 
-/// Compares each output with the expected one. Scores [N, C] also get their top-1 agreement.
-///
-/// With `ranked`, for a model that sorts or suppresses, outputs that list detections are compared
-/// after pairing their rows, since near ties may swap.
-std::vector<Comparison> compare_outputs(const Data& actual, const Data& expected, bool ranked);
+/// How a model chooses among its results.
+struct Ranking {
+  /// Whether it sorts or suppresses, so that near ties may swap.
+  bool ranks = false;
+  /// The constants with which it compares floats. One of them may be a detection's least score.
+  std::vector<double> thresholds;
+};
+Ranking ranking_of(const ir::Graph& graph);
+
+/// Compares each output with the expected one. Scores [N, C] also get their top-1 agreement. If the
+/// model ranks, outputs that list detections are compared after pairing their rows.
+std::vector<Comparison> compare_outputs(const Data& actual, const Data& expected,
+                                        const Ranking& ranking);
 
 double largest_error(const std::vector<Comparison>& comparisons);
 

@@ -127,24 +127,98 @@ Partners find_partners(const Table& actual, const Table& expected, const Layout&
   return partners;
 }
 
-/// The weight of the rows that are not among `paired`, as `Pairing::errors` describes it.
-double weight_of_rest(const Table& table, const Layout& layout,
-                      const std::vector<int64_t>& paired) {
-  std::vector<double> scores;
-  for (int64_t row = 0; row < table.images * table.rows; ++row)
-    scores.push_back(read(table, layout.score, row));
-  double lowest = INFINITY;
-  double sum = 0;
-  for (const double score : scores) {
-    if (score > 0) lowest = std::min(lowest, score);
-    sum += std::abs(score);
+/// One side's scores, and which of its rows have a partner.
+struct Side {
+  Side(const Table& all, const Layout& layout, const std::vector<int64_t>& partnered)
+      : table(all), paired(all.images * all.rows) {
+    for (int64_t row = 0; row < all.images * all.rows; ++row)
+      scores.push_back(read(all, layout.score, row));
+    for (const int64_t row : partnered) paired[row] = true;
   }
-  // With no scores, or with no partner at all, nothing says that a threshold is the cause.
-  if (!layout.score || paired.empty()) lowest = 0;
-  for (const int64_t row : paired) scores[row] = 0;
+
+  std::span<const double> scores_in(int64_t image) const {
+    return std::span(scores).subspan(image * table.rows, table.rows);
+  }
+
+  const Table& table;
+  std::vector<bool> paired;
+  std::vector<double> scores;
+};
+
+/// The score at which a detection may come and go in `image`.
+double threshold_in(int64_t image, const Side& a, const Side& b,
+                    const std::vector<double>& thresholds) {
+  // Where the model states none, the lowest score hints at one only if it is faint.
+  constexpr double kFaint = 0.25;
+  // Two lists of one length may both be cut after the best so many, unless they are short.
+  constexpr int64_t kShortestCut = 10;
+  double lowest = INFINITY;
+  bool is_cut = a.table.rows == b.table.rows && a.table.rows >= kShortestCut;
+  for (const Side* side : {&a, &b}) {
+    for (const double score : side->scores_in(image)) {
+      if (score > 0) lowest = std::min(lowest, score);
+      is_cut &= score > 0;
+    }
+  }
+  if (is_cut) return lowest;
+  const auto has_pairs = std::ranges::count(a.paired, true) > 0;
+  double threshold = has_pairs ? std::min(lowest, kFaint) : 0;
+  for (const double stated : thresholds) {
+    if (stated <= lowest) threshold = std::max(threshold, stated);
+  }
+  return threshold;
+}
+
+/// Whether one may have suppressed the other. Boxes with no area are near by their corners.
+bool are_near(std::span<const double> a, std::span<const double> b) {
+  double size = 0;
+  double apart = 0;
+  for (int i = 0; i < kCorners; ++i) {
+    size = std::max(size, std::abs(a[i]));
+    apart = std::max(apart, std::abs(a[i] - b[i]));
+  }
+  return overlap(a, b) > 0.25 || apart <= 0.02 * size;
+}
+
+/// The least change of score that would explain why `row` is missing from `other`: a fall to the
+/// threshold, or a lost tie with a row that took its place or suppressed it.
+double change_to_vanish(int64_t row, double threshold, const Side& side, const Side& other,
+                        size_t boxes) {
+  double change = side.scores[row] - threshold;
+  const int64_t first = row / side.table.rows * other.table.rows;
+  for (int64_t rival = first; rival < first + other.table.rows; ++rival) {
+    if (!(other.scores[rival] > 0)) continue;
+    const double lead = side.scores[row] - other.scores[rival];
+    if (are_near(side.table.cell(boxes, row), other.table.cell(boxes, rival))) {
+      change = std::min(change, lead);
+    } else if (!other.paired[rival]) {
+      change = std::min(change, std::abs(lead));
+    }
+  }
+  return change;
+}
+
+/// The weight of the rows that have no partner: together as a share of all scores, or that of one
+/// beside the best score, so that a long list does not hide it.
+double weight_of_rest(const Side& side, const Side& other, size_t boxes,
+                      const std::vector<double>& thresholds) {
+  double sum = 0;
+  double best = 0;
   double rest = 0;
-  for (const double score : scores) rest += std::max(0.0, score - lowest);
-  return std::isnan(sum) ? INFINITY : rest > 0 ? rest / sum : 0;
+  double heaviest = 0;
+  for (int64_t image = 0; image < side.table.images; ++image) {
+    const double threshold = threshold_in(image, side, other, thresholds);
+    for (int64_t row = image * side.table.rows; row < (image + 1) * side.table.rows; ++row) {
+      const double score = side.scores[row];
+      if (std::isnan(score)) return INFINITY;
+      sum += std::max(score, 0.0);
+      best = std::max(best, score);
+      if (side.paired[row] || score <= threshold) continue;
+      rest += score - threshold;
+      heaviest = std::max(heaviest, change_to_vanish(row, threshold, side, other, boxes));
+    }
+  }
+  return rest > 0 ? std::max(rest / sum, heaviest / best) : 0;
 }
 
 double error_among(const Partners& partners, const Table& actual, const Table& expected,
@@ -179,7 +253,8 @@ int64_t count_real(const Table& table, const Layout& layout) {
 
 }  // namespace
 
-std::optional<Pairing> pair_detections(const Data& actual, const Data& expected) {
+std::optional<Pairing> pair_detections(const Data& actual, const Data& expected,
+                                       const std::vector<double>& thresholds) {
   // More than this many rows are anchors, which keep their places.
   constexpr int64_t kMostRows = 2000;
   const size_t boxes = std::ranges::find_if(expected, holds_boxes) - expected.begin();
@@ -195,13 +270,16 @@ std::optional<Pairing> pair_detections(const Data& actual, const Data& expected)
     if (row_axis < shape.size()) shape[row_axis] = wanted.rows;
     if (shape != column.shape()) return std::nullopt;
   }
-  if (wanted.rows > kMostRows || (!layout.score && !layout.label)) return std::nullopt;
+  if (given.images != wanted.images || wanted.rows > kMostRows || (!layout.score && !layout.label))
+    return std::nullopt;
 
   const Partners partners = find_partners(given, wanted, layout);
   Pairing pairing{boxes, count_real(wanted, layout, partners.expected),
                   std::max(count_real(given, layout), count_real(wanted, layout))};
-  const double unpaired = std::max(weight_of_rest(given, layout, partners.actual),
-                                   weight_of_rest(wanted, layout, partners.expected));
+  const Side ours(given, layout, partners.actual);
+  const Side theirs(wanted, layout, partners.expected);
+  const double unpaired = std::max(weight_of_rest(ours, theirs, boxes, thresholds),
+                                   weight_of_rest(theirs, ours, boxes, thresholds));
   for (const auto& [output, column] : wanted.columns) {
     pairing.errors[output] = std::max(unpaired, error_among(partners, given, wanted, output));
   }

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "base/tensor.h"
 
@@ -16,13 +17,14 @@ struct Pairing {
   int64_t paired = 0;
   int64_t total = 0;
   /// For each output that describes the detections: the error among partners, or the weight of
-  /// those without one if that is more. A detection weighs what its score exceeds the lowest by, as
-  /// a share of all scores, since one at the threshold may come and go.
+  /// those without one if that is more. A detection weighs what its score exceeds the threshold by,
+  /// since one at the threshold may come and go.
   std::map<size_t, double> errors;
 };
 
 /// Nothing unless the outputs are boxes [N, 4] or [B, N, 4] with scores and classes beside them, or
-/// rows of six: a box, a score and a class.
-std::optional<Pairing> pair_detections(const Data& actual, const Data& expected);
+/// rows of six: a box, a score and a class. The model's least score may be among `thresholds`.
+std::optional<Pairing> pair_detections(const Data& actual, const Data& expected,
+                                       const std::vector<double>& thresholds);
 
 }  // namespace conrod::tools

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/pins.h"
+#include "tools/verify/non_finite.h"
 
 namespace conrod::tools {
 namespace {
@@ -63,13 +64,9 @@ const ModelComparison& Diagnosis::quantisation() {
 
 Fault Diagnosis::of_engine(const Data& expected) {
   if (const auto fault = chance()) return *fault;
+  // No kernel has a part in this, so it comes before any is accused.
+  if (const auto fault = rounding_to_int8()) return *fault;
   if (const auto fault = broken_kernel()) return *fault;
-  if (const auto& first = quantisation().first_wrong) {
-    return {
-        Cause::LostPrecision, first->node,
-        fmt::format("by here, rounding to int8 has added up to an error of {:.2g}", first->error),
-        kCalibrateAgain};
-  }
   const Shadowing& seen = shadowing();
   if (seen.first_wrong) return lost_precision(seen.kernels[*seen.first_wrong]);
   if (largest_error(seen.outputs, expected) <= tolerance_ &&
@@ -101,6 +98,18 @@ Fault Diagnosis::of_model(const AsWritten& other, const Data& other_inputs) cons
     return {Cause::ModelDiffers, std::nullopt,
             "the models differ as written, but in no tensor that has one name in both",
             "compare their last nodes"};
+  }
+  // A later node may have made numbers of an overflow's infinities again.
+  if (std::isinf(first->error)) {
+    const NonFiniteTrail ours(written_, inputs_);
+    const NonFiniteTrail theirs(other, other_inputs);
+    for (const std::string& name :
+         written_.model().graph.nodes.at(first->node.number - 1).outputs) {
+      const int64_t excess = ours.in(name).count() - theirs.in(name).count();
+      if (ours.in(name).among != theirs.in(name).among || excess == 0) continue;
+      return excess > 0 ? ours.source_of(name, "the model as written")
+                        : theirs.source_of(name, "the other model");
+    }
   }
   return {Cause::ModelDiffers, first->node,
           fmt::format("beside the tensor of the same name in the other model, its result {}",
@@ -140,6 +149,15 @@ std::optional<Fault> Diagnosis::chance() const {
     return std::nullopt;
   return Fault{Cause::Random, *draw->origins.front(), "it gives other numbers on every run",
                "export the model in evaluation mode, or make the random numbers an input"};
+}
+
+std::optional<Fault> Diagnosis::rounding_to_int8() {
+  const std::optional<Divergence>& first = quantisation().first_wrong;
+  if (!first) return std::nullopt;
+  return Fault{
+      Cause::LostPrecision, first->node,
+      fmt::format("by here, rounding to int8 has added up to an error of {:.2g}", first->error),
+      kCalibrateAgain};
 }
 
 std::optional<Fault> Diagnosis::broken_kernel() {

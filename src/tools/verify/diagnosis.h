@@ -33,6 +33,7 @@ class Diagnosis {
   const ModelComparison& quantisation();
 
   std::optional<Fault> chance() const;
+  std::optional<Fault> rounding_to_int8();
   std::optional<Fault> broken_kernel();
   std::optional<Fault> wrong_rewrite() const;
   Fault lost_precision(const Sighting& kernel) const;

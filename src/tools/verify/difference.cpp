@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "reference/elements.h"
 #include "reference/evaluate.h"
+#include "tools/verify/small_parts.h"
 
 namespace conrod::tools {
 namespace {
@@ -37,13 +38,12 @@ Difference numeric_difference(const Tensor& actual, const Tensor& expected) {
   double largest = 0;
   double error_squares = 0;
   double squares = 0;
-  int64_t shared = 0;
   int64_t lone = 0;
   for (int64_t i = 0; i < a.count(); ++i) {
     const double x = a.data<T>()[i];
     const double y = b.data<T>()[i];
     if (!std::isfinite(x) || !std::isfinite(y)) {
-      ++(x == y || (std::isnan(x) && std::isnan(y)) ? shared : lone);
+      lone += x == y || (std::isnan(x) && std::isnan(y)) ? 0 : 1;
       continue;
     }
     const double gap = std::abs(x - y) * unit;
@@ -55,7 +55,9 @@ Difference numeric_difference(const Tensor& actual, const Tensor& expected) {
     return incomparable(
         fmt::format("{} of {} values are infinite or NaN on one side only", lone, a.count()));
   }
-  return {std::max(largest, squares > 0 ? std::sqrt(error_squares / squares) : 0), "", shared};
+  const double whole = std::max(largest, squares > 0 ? std::sqrt(error_squares / squares) : 0);
+  const bool has_parts = whole > 0 && is_float(actual.dtype());
+  return {has_parts ? std::max(whole, error_of_small_parts(a, b)) : whole};
 }
 
 template <class T>

@@ -9,13 +9,12 @@ namespace conrod::tools {
 
 struct Difference {
   /// For floats, the larger of |actual - expected| / |expected| in the Euclidean and in the maximum
-  /// norm. For other types, the share of elements that differ; bytes take the smaller of the two
-  /// measures. Infinite if the two cannot be compared, or if a NaN or an infinity is not in both.
+  /// norm, of the whole or of a part that is far smaller than the rest. For other types, the share
+  /// of elements that differ; bytes take the smaller of the two measures. Infinite if the two
+  /// cannot be compared, or if a NaN or an infinity is not in both.
   double error = 0;
   /// Why the error is infinite.
   std::string mismatch;
-  /// The NaNs and infinities that both have in the same places.
-  int64_t shared_non_finite = 0;
 };
 
 /// Host tensors, whose numeric types may differ.

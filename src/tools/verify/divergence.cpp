@@ -53,17 +53,27 @@ bool is_real(DType dtype) { return is_float(dtype) || is_integer(dtype) || dtype
 
 std::map<std::string, double> errors_by_name(const AsWritten& model, const Data& inputs,
                                              const AsWritten& other, const Data& other_inputs) {
-  std::map<std::string, Sketch> expected;
+  std::set<std::string> output_names;
+  for (const onnx::ValueInfo& output : model.model().graph.outputs)
+    output_names.insert(output.name);
+  std::map<std::string, Sketch> sketches;
+  std::map<std::string, Tensor> outputs;
   progress("comparing tensors", 0, 2);
   other.run(other_inputs, [&](const std::string& name, const Tensor& value) {
-    if (is_real(value.dtype())) expected.try_emplace(name, value);
+    if (output_names.contains(name)) {
+      outputs.try_emplace(name, value);
+    } else if (is_real(value.dtype())) {
+      sketches.try_emplace(name, value);
+    }
   });
   std::map<std::string, double> errors;
   progress("comparing tensors", 1, 2);
   model.run(inputs, [&](const std::string& name, const Tensor& value) {
-    const auto namesake = expected.find(name);
-    if (namesake != expected.end() && is_real(value.dtype()))
-      errors[name] = Sketch(value).error_against(namesake->second);
+    if (outputs.contains(name)) {
+      errors[name] = difference(value, outputs.at(name)).error;
+    } else if (sketches.contains(name) && is_real(value.dtype())) {
+      errors[name] = Sketch(value).error_against(sketches.at(name));
+    }
   });
   return errors;
 }

@@ -23,6 +23,7 @@ struct ModelComparison {
 
 /// Compares the tensors that have one name in both models. It keeps a small sketch of each in place
 /// of its elements, so an error is an estimate, in the Euclidean norm, good to about a tenth.
+/// Those of the outputs are exact.
 ModelComparison compare_models(const AsWritten& model, const Data& inputs, const AsWritten& other,
                                const Data& other_inputs, double tolerance);
 

@@ -1,6 +1,7 @@
 #include "tools/verify/plain_group.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "reference/evaluate.h"
 #include "tools/verify/difference.h"
@@ -12,6 +13,24 @@ std::vector<void*> addresses_of(const std::vector<Tensor>& tensors) {
   std::vector<void*> addresses;
   for (const Tensor& tensor : tensors) addresses.push_back(tensor.data());
   return addresses;
+}
+
+bool has_steps(const plan::Formula& formula) {
+  return std::ranges::any_of(formula.steps, [](const plan::Formula::Step& step) {
+    return step.kind == plan::Formula::Step::Kind::Apply &&
+           (step.fn == ir::Fn::Round || step.fn == ir::Fn::Floor || step.fn == ir::Fn::Ceil);
+  });
+}
+
+/// The share of values that are further off than their last digits.
+double share_stepped(const Tensor& actual, const Tensor& expected) {
+  const Tensor a = reference::convert(actual, DType::Float32);
+  const Tensor b = reference::convert(expected, DType::Float32);
+  const double slack = 1e-3 * peak_of(b);
+  int64_t stepped = 0;
+  for (int64_t i = 0; i < b.count(); ++i)
+    stepped += std::abs(a.data<float>()[i] - b.data<float>()[i]) > slack ? 1 : 0;
+  return static_cast<double>(stepped) / static_cast<double>(b.count());
 }
 
 }  // namespace
@@ -47,10 +66,17 @@ double PlainGroup::error_of_outputs() const {
   }
   again.evaluate();
   double error = 0;
-  for (int i = 0; i < std::ssize(outputs_); ++i)
-    error = std::max(error, difference(output(i), again.outputs_[i]).error);
+  for (int i = 0; i < std::ssize(outputs_); ++i) {
+    const Tensor actual = output(i);
+    double off = difference(actual, again.outputs_[i]).error;
+    if (off > 0 && std::isfinite(off) && has_steps(group_.formula))
+      off = std::min(off, share_stepped(actual, again.outputs_[i]));
+    error = std::max(error, off);
+  }
   return error;
 }
+
+bool PlainGroup::rounds() const { return has_steps(group_.formula); }
 
 Tensor PlainGroup::anchor_result() const {
   PlainGroup bare = *this;

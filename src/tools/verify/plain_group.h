@@ -21,8 +21,10 @@ class PlainGroup {
   void evaluate() const;
   void copy_outputs_of(const PlainGroup& other) const;
 
-  /// How far the outputs are from what `evaluate` would write.
+  /// How far the outputs are from what `evaluate` would write. Where the formula rounds, a few
+  /// values may fall on the other side of a step, and those count by their share.
   double error_of_outputs() const;
+  bool rounds() const;
   /// The anchor's result, before the formula.
   Tensor anchor_result() const;
   /// The same group with the factors of its contraction rounded, as tensor cores take them.

@@ -19,8 +19,6 @@ std::string line_for(const OutputCheck& output, size_t name_width, size_t type_w
                         agreement->kind == "detections" ? "detection" : agreement->kind,
                         agreement->agreed, agreement->total);
   if (!output.mismatch.empty()) line += ": " + output.mismatch;
-  if (output.shared_non_finite > 0)
-    line += fmt::format("; {} values are infinite or NaN on both sides", output.shared_non_finite);
   return line + "\n";
 }
 
@@ -49,6 +47,7 @@ std::string to_string(Fault::Cause cause) {
     case Fault::Cause::WrongRewrite: return "wrong rewrite";
     case Fault::Cause::WrongSchedule: return "wrong schedule";
     case Fault::Cause::Random: return "random numbers";
+    case Fault::Cause::NotFinite: return "not finite";
     default: return "model differs";
   }
 }
@@ -70,6 +69,7 @@ std::string as_text(const Verification& verification) {
       "{} {} of {} on {} sample{}{}\n", verification.ok ? "within" : "NOT within",
       verification.tolerance, verification.standard, verification.samples, many ? "s" : "",
       many && !verification.ok ? "; the worst is " + verification.worst_sample : "");
+  for (const std::string& warning : verification.warnings) text += "warning: " + warning + "\n";
   if (const std::optional<Fault>& fault = verification.fault) {
     text += fmt::format("{}{}\n  {}\n  {}\n", fault->cause,
                         fault->node ? fmt::format(", first at {}", *fault->node) : "",
@@ -81,8 +81,10 @@ std::string as_text(const Verification& verification) {
 std::string as_json(const Verification& verification) {
   Json json = {{"ok", verification.ok},
                {"tolerance", verification.tolerance},
+               {"precision", verification.precision},
                {"samples", verification.samples},
                {"outputs", Json::array()},
+               {"warnings", verification.warnings},
                {"fault", nullptr},
                {"nodes", Json::array()}};
   for (const OutputCheck& output : verification.outputs) json["outputs"].push_back(json_of(output));

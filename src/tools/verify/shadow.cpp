@@ -188,18 +188,20 @@ class Stretch {
   }
 
   /// Several times what rounding and another order of sums give.
-  double allowance(const Step& step) const {
+  double allowance(const Step& step, const PlainGroup& group) const {
     const auto stores = [&](DType dtype) {
       return std::ranges::count(step.group.inputs, dtype, &plan::Operand::dtype) > 0 ||
              step.group.output().dtype == dtype;
     };
     if (precision_ == plan::Precision::Bf16 || stores(DType::BFloat16)) return 4e-2;
-    if (!is_float(step.group.output().dtype)) return 1e-2;
+    if (!is_float(step.group.output().dtype) || group.rounds()) return 1e-2;
+    // Sums of levels become floats before their zero point is taken off, which cancels digits.
+    if (step.group.anchor && step.group.formula.steps.front().dtype == DType::Int32) return 1e-2;
     return precision_ != plan::Precision::Fp32 || stores(DType::Float16) ? 1e-2 : 2e-4;
   }
 
   void check_kernel(const Step& step, const PlainGroup& actual, Sighting& seen) const {
-    const double allowed = allowance(step);
+    const double allowed = allowance(step, actual);
     if (seen.error <= allowed) return;
     double error = actual.error_of_outputs();
     if (error > allowed && narrows_operands(step)) {

@@ -6,10 +6,11 @@
 
 #include "base/error.h"
 #include "engine/imported.h"
-#include "engine/quantise.h"
 #include "reference/evaluate.h"
 #include "tools/present.h"
 #include "tools/verify/diagnosis.h"
+#include "tools/verify/non_finite.h"
+#include "tools/verify/tolerance.h"
 
 namespace conrod::tools {
 namespace {
@@ -52,6 +53,18 @@ class OtherModel {
 
   const AsWritten& written() const { return written_; }
   bool gives(size_t output) const { return output_places_[output] >= 0; }
+  /// The name that it has for one of the first model's outputs.
+  const std::string& name_of(size_t output) const {
+    return signature_.outputs().at(output_places_[output]).name;
+  }
+  /// Its outputs that the first model lacks.
+  std::vector<std::string> extra_outputs() const {
+    std::vector<std::string> names;
+    for (int place = 0; const Port& port : signature_.outputs()) {
+      if (std::ranges::count(output_places_, place++) == 0) names.push_back(port.name);
+    }
+    return names;
+  }
 
   Data inputs_from(const Data& own) const {
     Data inputs;
@@ -89,7 +102,6 @@ void add_sample(OutputCheck& check, const Comparison& comparison, const Datum& o
     check.agreement->agreed += comparison.agreement->agreed;
     check.agreement->total += comparison.agreement->total;
   }
-  check.shared_non_finite += comparison.shared_non_finite;
   if (!first && comparison.error <= check.error) return;
   check.error = comparison.error;
   check.mismatch = comparison.mismatch;
@@ -102,12 +114,14 @@ class Verifier {
       : engine_(engine),
         options_(options),
         written_(engine.model()),
-        ranked_(ranks_results(written_.graph())) {
+        ranking_(ranking_of(written_.graph())),
+        masked_(engine.signature().outputs().size()) {
     if (options.against) other_.emplace(engine.signature(), *options.against);
     result_.standard = options.expected ? "the expected outputs"
                        : other_         ? "the other model"
                                         : "the model as written";
     result_.tolerance = options.tolerance.value_or(own_tolerance());
+    result_.precision = engine.precision();
     for (const Port& port : engine.signature().outputs())
       result_.outputs.push_back({{}, port.name});
   }
@@ -120,9 +134,10 @@ class Verifier {
     const Data standard = options_.expected ? *options_.expected
                           : other_          ? other_->run(inputs)
                                             : written_.run(inputs);
-    const std::vector<Comparison> comparisons = compare_outputs(actual, standard, ranked_);
+    std::vector<Comparison> comparisons = compare_outputs(actual, standard, ranking_);
     for (size_t i = 0; i < comparisons.size(); ++i) {
       if (!is_compared(i)) continue;
+      if (std::isfinite(comparisons[i].error)) judge_non_finite(i, standard[i], comparisons[i]);
       add_sample(result_.outputs[i], comparisons[i], actual[i], result_.samples == 1);
       if (comparisons[i].error <= largest_) continue;
       largest_ = comparisons[i].error;
@@ -132,16 +147,18 @@ class Verifier {
   }
 
   Verification finish() && {
+    warn_of_precision();
+    warn_of_outputs();
+    result_.ok = largest_ <= result_.tolerance;
+    Diagnosis diagnosis(engine_, written_, worst_.inputs, result_.tolerance);
+    if (!result_.ok) result_.fault = find_fault(diagnosis);
+    if (options_.node_errors) result_.nodes = diagnosis.node_errors();
     std::vector<OutputCheck> compared;
     for (size_t i = 0; i < result_.outputs.size(); ++i) {
       result_.outputs[i].ok = result_.outputs[i].error <= result_.tolerance;
       if (is_compared(i)) compared.push_back(std::move(result_.outputs[i]));
     }
     result_.outputs = std::move(compared);
-    result_.ok = largest_ <= result_.tolerance;
-    Diagnosis diagnosis(engine_, written_, worst_.inputs, result_.tolerance);
-    if (!result_.ok) result_.fault = find_fault(diagnosis);
-    if (options_.node_errors) result_.nodes = diagnosis.node_errors();
     return std::move(result_);
   }
 
@@ -157,18 +174,92 @@ class Verifier {
     return !other_ || other_->gives(output);
   }
 
+  /// NaNs that the user expects are meant.
+  bool proves_nothing(const NonFinite& standard) const {
+    return options_.expected ? standard.is_all() : standard.is_spoilt();
+  }
+
+  /// Those that the engine and the standard have in the same places.
+  void judge_non_finite(size_t output, const Datum& standard, Comparison& comparison) {
+    const NonFinite shared = non_finite_in(standard);
+    if (!proves_nothing(shared)) {
+      masked_[output] += shared.count();
+      return;
+    }
+    comparison.error = INFINITY;
+    comparison.mismatch = fmt::format("{} of {} values are {} on both sides", shared.count(),
+                                      shared.among, shared.nans > 0 ? "NaN" : "infinite");
+  }
+
+  void warn_of_precision() {
+    const std::string& asked = engine_.choices().precision;
+    if (!plan::precision_named(asked) || asked == result_.precision) return;
+    result_.warnings.push_back(
+        fmt::format("{} was NOT tested: on {} this engine runs in {}{}", asked,
+                    engine_.backend().device(), result_.precision,
+                    engine_.choices().measured ? "" : ". Verify it on the GPU that it is for"));
+  }
+
+  void warn_of_outputs() {
+    std::vector<std::string>& warnings = result_.warnings;
+    for (size_t i = 0; i < result_.outputs.size(); ++i) {
+      const OutputCheck& output = result_.outputs[i];
+      const std::string name = in_quotes(output.name);
+      if (!is_compared(i)) {
+        warnings.push_back(fmt::format("output {} was NOT compared: it has no match in {}", name,
+                                       result_.standard));
+      }
+      if (masked_[i] > 0) {
+        warnings.push_back(fmt::format("output {} has {} values that are not finite on both sides",
+                                       name, masked_[i]));
+      }
+      if (const auto& agreement = output.agreement; agreement &&
+                                                    output.error <= result_.tolerance &&
+                                                    2 * agreement->agreed < agreement->total) {
+        warnings.push_back(
+            fmt::format("output {} is within the tolerance, yet most of its decisions differ: its "
+                        "scores nearly "
+                        "tie. Try real samples, or a smaller tolerance",
+                        name));
+      }
+    }
+    for (const std::string& name : other_ ? other_->extra_outputs() : std::vector<std::string>()) {
+      warnings.push_back(
+          fmt::format("the other model's output {} was NOT compared: it has no match in this one",
+                      in_quotes(name)));
+    }
+  }
+
   double own_tolerance() const {
     if (const auto& measured = engine_.choices().measured) return measured->tolerance;
-    const auto usual_for = [&](const AsWritten& model) {
-      return usual_tolerance(engine_.precision(), model.model(), model.graph());
-    };
-    return std::max(usual_for(written_), other_ ? usual_for(other_->written()) : 0);
+    return std::max(usual_tolerance(engine_, written_),
+                    other_ ? usual_tolerance(engine_, other_->written()) : 0);
+  }
+
+  /// If it is the models as written whose outputs are not finite, where that begins.
+  std::optional<Fault> non_finite_model(const Data& own) const {
+    for (size_t i = 0; i < own.size(); ++i) {
+      if (!is_compared(i) || std::isfinite(result_.outputs[i].error)) continue;
+      const NonFinite ours = non_finite_in(own[i]);
+      const NonFinite theirs = non_finite_in(worst_.standard[i]);
+      if (other_ && theirs.among == ours.among && theirs.count() > ours.count()) {
+        return NonFiniteTrail(other_->written(), other_->inputs_from(worst_.inputs))
+            .source_of(other_->name_of(i), result_.standard);
+      }
+      // Where the engine has numbers and its model has none, a rewrite is the news.
+      const bool follows = non_finite_in(worst_.actual[i]).count() >= ours.count();
+      if (follows && (ours.is_spoilt() || ours.count() > theirs.count())) {
+        return NonFiniteTrail(written_, worst_.inputs)
+            .source_of(engine_.signature().outputs()[i].name, "the model as written");
+      }
+    }
+    return std::nullopt;
   }
 
   Fault find_fault(Diagnosis& diagnosis) const {
-    if (!options_.expected && !other_) return diagnosis.of_engine(worst_.standard);
-    const Data own = written_.run(worst_.inputs);
-    const std::vector<Comparison> comparisons = compare_outputs(own, worst_.standard, ranked_);
+    const Data own = options_.expected || other_ ? written_.run(worst_.inputs) : worst_.standard;
+    if (const auto fault = non_finite_model(own)) return *fault;
+    const std::vector<Comparison> comparisons = compare_outputs(own, worst_.standard, ranking_);
     bool model_differs = false;
     for (size_t i = 0; i < comparisons.size(); ++i)
       model_differs |= is_compared(i) && comparisons[i].error > result_.tolerance;
@@ -180,7 +271,9 @@ class Verifier {
   const engine::Engine& engine_;
   const VerifyOptions& options_;
   const AsWritten written_;
-  const bool ranked_;
+  const Ranking ranking_;
+  /// For each output, the values that are not finite and may be meant so.
+  std::vector<int64_t> masked_;
   std::optional<OtherModel> other_;
   Verification result_;
   double largest_ = -1;
@@ -207,25 +300,6 @@ void check_tolerance(double tolerance) {
   CONROD_CHECK(std::isfinite(tolerance) && tolerance >= 0,
                "{} is not a tolerance\n  give the relative error to allow, such as 0.01",
                tolerance);
-}
-
-double usual_tolerance(const std::string& precision, const onnx::Model& model,
-                       const ir::Graph& graph) {
-  const auto computes_in = [&](DType dtype) {
-    return any_node(graph, [&](const ir::Node& node) {
-             return !node.inputs.empty() &&
-                    std::ranges::count(node.types, dtype, &ir::Type::dtype) > 0;
-           }) != nullptr;
-  };
-  if (precision == "int8" || engine::is_quantised(model)) return 0.2;
-  if (precision == "bf16" || computes_in(DType::BFloat16)) return 5e-2;
-  return precision != "fp32" || computes_in(DType::Float16) ? 1e-2 : 1e-4;
-}
-
-bool ranks_results(const ir::Graph& graph) {
-  return any_node(graph, [](const ir::Node& node) {
-           return node.op.is<ir::op::Nms, ir::op::Suppress, ir::op::TopK, ir::op::Deferred>();
-         }) != nullptr;
 }
 
 }  // namespace conrod::tools

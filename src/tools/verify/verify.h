@@ -38,6 +38,8 @@ struct Fault {
     /// Every kernel is right when they run one by one.
     WrongSchedule,
     Random,
+    /// The model itself gives NaNs, or infinities that are no overflow.
+    NotFinite,
     /// The engine follows its model, and that is not what the standard does.
     ModelDiffers,
   };
@@ -59,12 +61,16 @@ struct NodeError {
 struct Verification {
   bool ok = true;
   double tolerance = 0;
+  /// What the engine computed in.
+  std::string precision;
   /// What the engine was held against, such as "the model as written".
   std::string standard;
   int64_t samples = 0;
   /// The sample with the largest error, on which `fault` and `nodes` were found.
   std::string worst_sample;
   std::vector<OutputCheck> outputs;
+  /// What the verdict does not cover, each fit for a terminal.
+  std::vector<std::string> warnings;
   std::optional<Fault> fault;
   /// If they were asked for, in the order in which they run.
   std::vector<NodeError> nodes;
@@ -75,11 +81,6 @@ Verification verify(const engine::Engine& engine, const SampleSet& samples,
 
 /// Fails unless it is a finite number, and not negative.
 void check_tolerance(double tolerance);
-/// What `precision` should meet, on a model that may be narrower than that itself.
-double usual_tolerance(const std::string& precision, const onnx::Model& model,
-                       const ir::Graph& graph);
-/// Whether the order of its results may follow from near ties.
-bool ranks_results(const ir::Graph& graph);
 
 std::string as_text(const Verification& verification);
 std::string as_json(const Verification& verification);

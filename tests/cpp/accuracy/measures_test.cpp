@@ -23,10 +23,15 @@ TEST(Difference, IsTheLargerOfTwoNorms) {
               1e-9);
 }
 
+TEST(Difference, MeasuresSmallValuesApartOnlyAcrossAGap) {
+  EXPECT_DOUBLE_EQ(difference(row({-1e9, 4, 3}), row({-1e9, 4, 0})).error, 0.75);
+  EXPECT_DOUBLE_EQ(difference(row({-1e9, 0.5}), row({-1e9, 0.25})).error, 0.25);
+  EXPECT_DOUBLE_EQ(difference(row({64, 16, 4, 2}), row({64, 16, 4, 1})).error, 1.0 / 64);
+  EXPECT_DOUBLE_EQ(difference(row({64, 2}), row({64, 1})).error, 1.0 / 64);
+}
+
 TEST(Difference, HoldsNonFiniteValuesToTheirPlaces) {
-  const Difference same = difference(row({NAN, INFINITY, 1}), row({NAN, INFINITY, 1}));
-  EXPECT_EQ(same.error, 0);
-  EXPECT_EQ(same.shared_non_finite, 2);
+  EXPECT_EQ(difference(row({NAN, INFINITY, 1}), row({NAN, INFINITY, 1})).error, 0);
   EXPECT_EQ(difference(row({NAN, 1}), row({1, 1})).error, INFINITY);
   EXPECT_EQ(difference(row({1, 1}), row({NAN, 1})).error, INFINITY);
   EXPECT_EQ(difference(row({-INFINITY}), row({INFINITY})).error, INFINITY);
@@ -60,8 +65,8 @@ Data detections(const std::vector<Detection>& list) {
 }
 
 void expect_detections(const std::vector<Detection>& actual, double error, int agreed, int total) {
-  const auto found = compare_outputs(detections(actual),
-                                     detections({{0, 0.75, 1}, {20, 0.75, 2}, {40, 0.5, 1}}), true);
+  const auto found = compare_outputs(
+      detections(actual), detections({{0, 0.75, 1}, {20, 0.75, 2}, {40, 0.5, 1}}), {true, {0.5}});
   for (const Comparison& output : found) EXPECT_LE(output.error, error);
   EXPECT_DOUBLE_EQ(std::ranges::max(found, {}, &Comparison::error).error, error);
   EXPECT_EQ(found[0].agreement.value().agreed, agreed);
@@ -74,9 +79,26 @@ TEST(Agreement, PairsDetectionsInAnyOrder) {
 
 TEST(Agreement, ForgivesOnlyADetectionAtTheThreshold) {
   expect_detections({{0, 0.75, 1}, {20, 0.75, 2}}, 0, 2, 3);
-  expect_detections({{0, 0.75, 1}, {40, 0.5, 1}}, 0.125, 2, 3);
+  expect_detections({{0, 0.75, 1}, {40, 0.5, 1}}, 1.0 / 3, 2, 3);
   expect_detections({{0, 0.75, 1}, {20, 0.75, 3}, {40, 0.5, 1}}, 0.125, 2, 3);
-  expect_detections({}, 1, 0, 3);
+  expect_detections({}, 1.0 / 3, 0, 3);
+}
+
+double error_of(const std::vector<Detection>& actual, const std::vector<Detection>& expected) {
+  return largest_error(compare_outputs(detections(actual), detections(expected), {true}));
+}
+
+TEST(Agreement, MissesNoConfidentDetection) {
+  EXPECT_DOUBLE_EQ(error_of({{0, 0.75, 1}}, {{0, 0.75, 1}, {20, 0.75, 1}}), 2.0 / 3);
+  EXPECT_DOUBLE_EQ(error_of({{0, 0.75, 1}}, {{0, 0.75, 1}, {20, 0.125, 1}}), 0);
+  EXPECT_DOUBLE_EQ(error_of({}, {{0, 0.75, 1}}), 1);
+  std::vector<Detection> crowd;
+  for (int i = 0; i < 100; ++i) crowd.push_back({20.0F * i, 0.75, 1});
+  EXPECT_DOUBLE_EQ(error_of({crowd.begin() + 1, crowd.end()}, crowd), 2.0 / 3);
+  // The last places of a list of fixed length may go to others with the same score.
+  std::vector<Detection> tied = crowd;
+  tied.back().left = 5000;
+  EXPECT_DOUBLE_EQ(error_of(tied, crowd), 0);
 }
 
 TEST(Histogram, GivesTheSameRangeInWhateverOrderValuesCome) {

@@ -38,6 +38,18 @@ TEST_F(Verify, NamesAWrongTacticWhereverItIs) {
   }
 }
 
+TEST_F(Verify, NamesAWrongTacticBesideLargeValues) {
+  const std::string boxes =
+      node("boxes", "Mul",
+           {node("shares", "Sigmoid", {layer("places", "x")}), weight(Tensor::scalar(640.0F))});
+  const std::string scores = node("scores", "Sigmoid", {layer("logits", "x", 3)});
+  node("table", "Concat", {boxes, scores}, {{"axis", {int64_t{1}}}});
+  for (const std::string precision : {"fp32", "fp16", "bf16"}) {
+    EXPECT_EQ(verdict(build({precision})), "ok") << precision;
+    EXPECT_EQ(verdict(build({precision}, {"logits"})), "wrong kernel at logits") << precision;
+  }
+}
+
 TEST_F(Verify, WatchesTheKernelAsItIsFused) {
   write_layers();
   const std::string text = as_text(tools::verify(build({"fp16"}, {"layer2"}), samples));
