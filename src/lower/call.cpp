@@ -52,6 +52,17 @@ T number(const Call& call, std::string_view name, const char* kind, std::optiona
   return required(list.empty() ? nullptr : list.data(), name, otherwise);
 }
 
+/// `name` without its case, its underscores and its plural.
+std::string stem_of(std::string_view name) {
+  std::string stem;
+  for (const char c : name) {
+    if (c != '_') stem += static_cast<char>(c | 0x20);
+  }
+  if (stem == "axes") return "axi";
+  if (stem.ends_with('s')) stem.pop_back();
+  return stem;
+}
+
 void add_known_parts(ir::Value integers, int depth, std::vector<std::optional<Dim>>& parts) {
   constexpr int kMostDepth = 32;
   const size_t end = parts.size() + product(integers.shape()).value();
@@ -177,7 +188,14 @@ void Call::postpone() {
 
 const onnx::Attribute* Call::find(std::string_view name) const {
   const auto found = node_.attributes.find(name);
-  return found != node_.attributes.end() ? scope_.frame().resolve(found->second) : nullptr;
+  if (found != node_.attributes.end()) return scope_.frame().resolve(found->second);
+  // Taking the default in place of what a hand-made node meant to say would be silently wrong.
+  for (const auto& [other, attribute] : node_.attributes) {
+    CONROD_EXPECT(name.starts_with("value_") || stem_of(other) != stem_of(name),
+                  "the operator has no attribute {}\n  rename it to '{}', or remove it",
+                  in_quotes(other), name);
+  }
+  return nullptr;
 }
 
 int64_t Call::integer(std::string_view name, std::optional<int64_t> otherwise) const {

@@ -69,6 +69,7 @@ class Call {
 
   // Attributes. One that has no default must be there.
 
+  /// Null if it is absent. Fails if the node has what looks like a misspelling of it.
   const onnx::Attribute* find(std::string_view name) const;
   bool has(std::string_view name) const { return find(name) != nullptr; }
   int64_t integer(std::string_view name, std::optional<int64_t> otherwise = {}) const;

@@ -35,6 +35,18 @@ Expr admit(ir::Builder& builder, const Datum& datum) {
   return sequence_of(builder, host(builder, "items", {input}, types, unpack));
 }
 
+/// The values that `steps` read other than as a sequence to add to. A sequence that only grows is
+/// passed on unopened, or each trip of its loop would need a graph of its own.
+std::unordered_set<std::string> opened_by(Context& context, const Steps& steps) {
+  std::unordered_set<std::string> opened;
+  for (const Step& step : steps) {
+    const std::vector<std::string> names = context.reads(*step.node);
+    const bool grows = step.node->op_type == "SequenceInsert" && step.node->domain.empty();
+    opened.insert(names.begin() + (grows && !names.empty() ? 1 : 0), names.end());
+  }
+  return opened;
+}
+
 /// Lowers its nodes for the exact shapes of its inputs, with the inspected ones as constants.
 struct NodeRegion : ir::Region {
   std::shared_ptr<const onnx::Model> model;
@@ -43,6 +55,8 @@ struct NodeRegion : ir::Region {
   Steps steps;
   std::vector<std::string> inputs;
   std::vector<int> inspected;
+  /// For each input, whether the graph depends on its type.
+  std::vector<bool> opened;
   /// With no tensor for an input that a function's caller left out.
   std::map<std::string, std::optional<Tensor>> constants;
   std::vector<std::string> outputs;
@@ -50,7 +64,8 @@ struct NodeRegion : ir::Region {
   std::vector<int> inspected_inputs() const override { return inspected; }
 
   std::string key(const Data& data) const override {
-    std::string text = join(data, " ", describe_datum);
+    std::string text;
+    for (size_t i = 0; i < data.size(); ++i) text += opened[i] ? describe_datum(data[i]) + " " : "";
     for (const int input : inspected) text += " " + describe_elements(as_tensor(data[input]));
     return text;
   }
@@ -61,7 +76,10 @@ struct NodeRegion : ir::Region {
     Context context(model);
     graph.ledger() = allowance;
     Scope scope(context, builder, frame);
-    for (size_t i = 0; i < inputs.size(); ++i) scope.bind(inputs[i], admit(builder, data[i]));
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      scope.bind(inputs[i], opened[i] ? admit(builder, data[i])
+                                      : Expr(builder, builder.input(ir::Type::opaque())));
+    }
     for (const int input : inspected) {
       scope.bind(inputs[input], constant(builder, as_tensor(data[input]).clone()));
     }
@@ -91,6 +109,7 @@ void defer(Scope& scope, const Remainder& remainder, const std::vector<std::stri
   region->steps = remainder.steps;
 
   Exprs arguments;
+  const std::unordered_set<std::string> opened = opened_by(scope.context(), remainder.steps);
   std::unordered_set<std::string> seen = remainder.outputs;
   for (const Step& step : remainder.steps) {
     for (const std::string& name : scope.context().reads(*step.node)) {
@@ -104,6 +123,7 @@ void defer(Scope& scope, const Remainder& remainder, const std::vector<std::stri
         region->inspected.push_back(static_cast<int>(arguments.size()));
       }
       region->inputs.push_back(name);
+      region->opened.push_back(opened.contains(name));
       arguments.push_back(value);
     }
   }

@@ -1,5 +1,6 @@
 #include "lower/expr.h"
 
+#include <cmath>
 #include <numeric>
 
 #include "base/error.h"
@@ -111,7 +112,10 @@ Expr scale_and_shift(Expr x, Expr factor, Expr term) {
 
 Expr scaled(Expr x, double factor) {
   if (factor == 1) return x;
-  return is_float(x.dtype()) ? x * factor : cast(cast(x, DType::Float64) * factor, x.dtype());
+  const bool is_whole = factor == std::floor(factor) && std::abs(factor) <= INT32_MAX;
+  if (is_float(x.dtype())) return x * factor;
+  if (is_whole) return x * x.like(Dim(static_cast<int64_t>(factor)));
+  return cast(cast(x, DType::Float64) * factor, x.dtype());
 }
 
 Expr reshape(Expr x, Dims shape) {

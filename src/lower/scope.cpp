@@ -3,14 +3,16 @@
 #include "base/report.h"
 #include "lower/allowance.h"
 #include "lower/deferred.h"
+#include "lower/mixed_types.h"
 #include "lower/registry.h"
 #include "lower/sequence.h"
+#include "onnx/editing.h"
 
 namespace conrod::lower {
 namespace {
 
 /// Where sizes grow too intricate, the node waits for a run, in which they are numbers.
-Exprs lower_or_postpone(Call& call, Lowering lowering) {
+Exprs lower_or_postpone(Call call, Lowering lowering) {
   const auto is_intricate = [](const Expr& output) {
     return output && !is_static(output.shape()) && output.count().is_intricate();
   };
@@ -157,8 +159,18 @@ Exprs Scope::outputs_of(const Step& step) {
   if (row->is_plugin() && node.domain.empty()) {
     context_.tolerate(fmt::format("the plugin {} is in the default domain", node.op_type));
   }
-  Call call(*this, node, lookup(node.inputs));
-  return lower_or_postpone(call, row->lowering);
+  const Exprs inputs = lookup(node.inputs);
+  try {
+    return lower_or_postpone({*this, node, inputs}, row->lowering);
+  } catch (const Error&) {
+    const std::optional<Exprs> even =
+        subgraphs(node).empty() ? with_even_widths(inputs) : std::nullopt;
+    if (!even) throw;
+    Exprs outputs = lower_or_postpone({*this, node, *even}, row->lowering);
+    context_.tolerate(
+        fmt::format("a node of type {} mixes 32-bit and 64-bit inputs", node.op_type));
+    return outputs;
+  }
 }
 
 Exprs Scope::call_function(const Step& step, const onnx::Function& function,
@@ -167,7 +179,11 @@ Exprs Scope::call_function(const Step& step, const onnx::Function& function,
                 function.inputs.size(), inputs.size());
   const auto own_opset = function.opsets.find("");
   Frame frame{own_opset != function.opsets.end() ? own_opset->second : frame_->opset,
-              function.defaults, builder_.origins(), frame_->depth + 1, frame_->deferrals};
+              function.defaults,
+              builder_.origins(),
+              frame_->depth + 1,
+              frame_->deferrals,
+              frame_->streams};
   for (const auto& [name, attribute] : step.node->attributes) {
     if (const onnx::Attribute* given = frame_->resolve(attribute)) frame.attributes[name] = *given;
   }

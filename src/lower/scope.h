@@ -8,6 +8,7 @@
 #include "lower/context.h"
 #include "lower/expr.h"
 #include "lower/facts.h"
+#include "lower/random_streams.h"
 
 namespace conrod::lower {
 
@@ -21,6 +22,8 @@ struct Frame {
   int depth = 0;
   /// How many deferred regions it lies in.
   int deferrals = 0;
+  /// Shared by all the frames of a model.
+  std::shared_ptr<RandomStreams> streams = std::make_shared<RandomStreams>();
 
   /// Null if it refers to an attribute that the call left out.
   const onnx::Attribute* resolve(const onnx::Attribute& attribute) const;

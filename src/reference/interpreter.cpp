@@ -207,7 +207,13 @@ Data Interpreter::run_loop(const ir::Node& node, Data inputs, const ir::Binding&
   for (int64_t trip = 0; proceed && trip < limit; ++trip) {
     check_interrupt();
     inputs[0] = Tensor::scalar(trip);
-    Data outputs = run(*loop.body, inputs, binding);
+    // Copying a carried sequence would cost as much as its length, on every trip.
+    Data arguments;
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      const bool is_carried = i >= 2 && i < 2 + loop.carried;
+      arguments.push_back(is_carried ? std::move(inputs[i]) : Datum(inputs[i]));
+    }
+    Data outputs = run(*loop.body, std::move(arguments), binding);
     proceed = read_scalar(node, outputs[0]) != 0;
     std::move(outputs.begin() + 1, outputs.begin() + 1 + loop.carried, inputs.begin() + 2);
     for (size_t i = 0; i < stacked.size(); ++i) {

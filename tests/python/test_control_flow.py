@@ -172,3 +172,81 @@ def test_a_function_that_calls_itself_is_refused():
     with pytest.raises(conrod.Error, match="calls itself") as refusal:
         conrod.build(model, device="cpu")
     assert len(str(refusal.value).splitlines()) < 10
+
+
+@pytest.mark.parametrize("trips", [3, 40], ids=["unrolled", "looped"])
+def test_a_seeded_node_draws_anew_on_each_trip(device, trips):
+    model = parse(
+        """() => (float[n,2] y) {
+        y = Loop(trips, "") <body = b (int64 i, bool go) => (bool go, float[2] r) {
+            r = local.Draw() }> }""",
+        functions="""<domain: "local", opset_import: ["": 21]>
+        Draw() => (r) { r = RandomUniform<shape=[2], seed=1.0>() }""",
+        trips=np.array(trips),
+    )
+    alone = parse(f"() => (float[n,2] y) {{ y = RandomUniform<shape=[{trips},2], seed=1.0>() }}")
+    got, want = (conrod.build(m, device=device).run({})["y"] for m in (model, alone))
+    assert len(np.unique(got)) == 2 * trips
+    assert_same(got, want)
+
+
+def test_a_seeded_node_draws_anew_for_each_shape(device):
+    model = parse("""(float[n,m] x) => (float[] y) {
+        thin = Squeeze(x)
+        y = RandomUniformLike<seed=1.0>(thin) }""")
+    engine = conrod.build(model, device=device)
+    drawn = [engine.run({"x": normal(1, width)})["y"] for width in (3, 4)]
+    assert len(np.unique(np.concatenate(drawn))) == 7
+
+
+def test_no_trips_stack_the_declared_type(device):
+    model = parse("""(int64 trips, seq(int64[2]) items) => (int64[n,2] y) {
+        y = Loop(trips, "") <body = b (int64 i, bool go) => (bool go, int64[2] item) {
+            item = SequenceAt(items, i) }> }""")
+    engine, rows = conrod.build(model, device=device), ints([1, 2], [3, 4])
+    for trips in (0, 2):
+        assert_same(engine.run({"trips": np.array(trips), "items": list(rows)})["y"], rows[:trips])
+
+
+def test_the_body_of_a_loop_with_no_trips_need_not_fit(device):
+    model = parse("""(float[0,4] x, float[4] start) => (float[4] last, float[n,4] firsts) {
+        trips = Size(x)
+        last, firsts = Loop(trips, "", start) <
+            body = b (int64 i, bool go, float[4] v) => (bool go, float[4] w, float[4] first) {
+                zero = Constant<value_int=0>()
+                first = Gather(x, zero)
+                w = Add(v, first) }> }""")
+    feed = {"x": normal(0, 4), "start": normal(4)}
+    assert_same(
+        list(conrod.build(model, device=device).run(feed).values()), [feed["start"], feed["x"]]
+    )
+
+
+def test_scan_arranges_outputs_whose_rank_only_a_run_tells(device):
+    model = parse("""(float[n,4] x, int64[1] axes) => (float[] y) {
+        y = Scan(x) <num_scan_inputs=1, scan_output_axes=[-1], scan_output_directions=[1],
+            body = b (float[4] row) => (float[] out) { out = Unsqueeze(row, axes) }> }""")
+    x = normal(3, 4)
+    y = conrod.build(model, device=device).run({"x": x, "axes": ints(0)})["y"]
+    assert_same(y, x[::-1].T[None])
+
+
+def test_scan_of_opset_8_waits_for_the_rank_of_its_outputs(device):
+    text = """(float[2,n,m,k] x) => (float[] y) {
+        y = Scan("", x) <num_scan_inputs=1,
+            body = b (float[m,k] row) => (float[] out) { out = Squeeze(row) }> }"""
+    x = normal(2, 3, 1, 4)
+    assert_same(conrod.build(parse(text, 8), device=device).run({"x": x})["y"], x[:, :, 0])
+
+
+def test_a_sequence_grows_by_items_of_unknown_type(device):
+    model = parse("""(seq(float[4]) items) => (seq(float[4]) y) {
+        count = SequenceLength(items)
+        none = SequenceEmpty()
+        y = Loop(count, "", none) <
+            body = b (int64 i, bool go, seq(float[4]) done) => (bool go, seq(float[4]) more) {
+                item = SequenceAt(items, i)
+                negated = Neg(item)
+                more = SequenceInsert(done, negated) }> }""")
+    engine, x = conrod.build(model, device=device), normal(300, 4)
+    assert_same(engine.run({"items": list(x)})["y"], list(-x))

@@ -82,3 +82,31 @@ def test_int32_arithmetic_on_sizes_wraps(device, steps, c, want):
     )
     got = conrod.build(model, device=device).run({"x": normal(300)})["y"]
     assert got.tolist() == [(want + 2**31) % 2**32 - 2**31]
+
+
+@pytest.mark.parametrize("constants", ["", "e"])
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.float64])
+def test_a_huge_odd_exponent_keeps_the_sign(device, dtype, constants):
+    feed = {"x": np.float32([-1, -2]), "e": np.array([2**24 + 1, 3], dtype)}
+    assert_same(run_node(device, "Pow", feed, constants=constants), [np.float32([-1, -8])])
+
+
+def test_a_whole_factor_keeps_an_integer_product_exact(device):
+    feed = {"a": np.int64([[2**55 + 1]]), "b": np.int64([[3]]), "c": np.int64([2**54 + 1])}
+    want = np.int64([[6 * (2**55 + 1) - (2**54 + 1)]])
+    assert_same(run_node(device, "Gemm", feed, alpha=2.0, beta=-1.0), [want])
+
+
+@pytest.mark.parametrize("antialias", [0, 1])
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.float64])
+def test_resize_keeps_the_digits_of_wide_types(device, dtype, antialias):
+    start = 2**30 + 1
+    feed = {"x": np.array([start, start + 3**17], dtype), "roi": None, "scales": None, "n": [4]}
+    options = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+    got = run_node(device, "Resize", feed, antialias=antialias, **options)
+    assert_same(got, [(start + 3**16 * np.arange(4)).astype(dtype)], rtol=1e-14)
+
+
+def test_a_string_beyond_the_range_of_floats_rounds(device):
+    feed = {"x": np.array(["1e400", "-1e400", "1e-400"], object)}
+    assert_same(run_node(device, "Cast", feed, to=1), [np.float32([np.inf, -np.inf, 0])])

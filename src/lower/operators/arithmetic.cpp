@@ -55,13 +55,20 @@ Exprs modulo(Call& call) {
   return {map(call.flag("fmod") ? Fn::Rem : Fn::Mod, call.input(0), second(call))};
 }
 
+/// Rounding an odd exponent to Float32 could make it even, and so change the result's sign.
+bool fits_float32(Expr exponent) {
+  if (bits_of(exponent.dtype()) < 32 || exponent.dtype() == DType::Float32) return true;
+  const Expr kept = equal(cast(cast(exponent, DType::Float32), exponent.dtype()), exponent);
+  return known_sizes(reduce(Reduction::Min, kept, axis_range(0, kept.rank()))) == Dims{1};
+}
+
 Exprs power(Call& call) {
   const Expr x = call.input(0);
   const Expr y = second(call);
   if (x.dtype() == y.dtype()) return {map(Fn::Pow, x, y)};
-  const DType common = is_float(x.dtype())   ? widen(x).dtype()
-                       : is_float(y.dtype()) ? DType::Float64
-                                             : DType::Int64;
+  const DType common = is_float(x.dtype()) && fits_float32(y)       ? widen(x).dtype()
+                       : is_float(x.dtype()) || is_float(y.dtype()) ? DType::Float64
+                                                                    : DType::Int64;
   return {cast(map(Fn::Pow, cast(x, common), cast(y, common)), x.dtype())};
 }
 

@@ -4,6 +4,7 @@
 #include "lower/registry.h"
 #include "lower/scope.h"
 #include "lower/sequence.h"
+#include "lower/stacked.h"
 
 namespace conrod::lower {
 namespace {
@@ -57,6 +58,35 @@ Expr as_declared(Expr scalar, const onnx::ValueInfo& input) {
   return input.type.shape && input.type.shape->size() == 1 ? flatten(scalar) : scalar;
 }
 
+/// `results` end with the `count` values that `body` stacks.
+Exprs with_typed_stacks(Exprs results, const onnx::Graph& body, int64_t count) {
+  for (int64_t back = 1; back <= count; ++back) {
+    results.end()[-back] = typed_when_empty(results.end()[-back], body.outputs.end()[-back].type);
+  }
+  return results;
+}
+
+/// The results of a loop that is known to make no trip, if its body need not be lowered to tell
+/// their types. Like a dead branch, that body may not fit the empty tensors that it is given.
+std::optional<Exprs> without_trips(Call& call, Expr limit, Expr condition, Exprs results) {
+  const std::optional<Dims> most = limit ? known_sizes(limit) : std::nullopt;
+  const bool is_idle = (most && proves_at_most(most->front(), 0)) ||
+                       (condition && known_sizes(condition) == Dims{0});
+  const onnx::Graph& body = call.graph("body");
+  if (!is_idle || body.outputs.size() <= results.size()) return std::nullopt;
+  const auto is_fixed = [](const onnx::Dimension& dim) { return dim.size.has_value(); };
+  for (const onnx::ValueInfo& output : std::span(body.outputs).subspan(1 + results.size())) {
+    const onnx::Type& type = output.type;
+    // Editors write an empty shape for an unknown one.
+    if (!type.dtype || !type.shape || type.shape->empty() ||
+        !std::ranges::all_of(*type.shape, is_fixed)) {
+      return std::nullopt;
+    }
+    results.push_back(constant(call.builder(), empty_stack(type)));
+  }
+  return results;
+}
+
 Exprs loop(Call& call) {
   const onnx::Graph& body = call.graph("body");
   CONROD_CHECK(body.inputs.size() >= 2, "its body takes no trip number and condition");
@@ -70,9 +100,13 @@ Exprs loop(Call& call) {
     const Exprs carried = part(outputs, 1, end);
     return TripResults{as_condition(outputs[0]), carried, rest(outputs, end)};
   };
-  return repeat(call.builder(), call.has(0) ? cast(call.scalar(0), DType::Int64) : Expr(),
-                call.has(1) ? as_condition(call.input(1)) : Expr(), data_from(call, 2),
-                captured_by(call, body), run_trip);
+  const Expr limit = call.has(0) ? cast(call.scalar(0), DType::Int64) : Expr();
+  const Expr condition = call.has(1) ? as_condition(call.input(1)) : Expr();
+  const Exprs state = data_from(call, 2);
+  if (std::optional<Exprs> idle = without_trips(call, limit, condition, state)) return *idle;
+  const Exprs results =
+      repeat(call.builder(), limit, condition, state, captured_by(call, body), run_trip);
+  return with_typed_stacks(results, body, std::ssize(results) - std::ssize(state));
 }
 
 int64_t at(const Shape& values, size_t i) { return i < values.size() ? values[i] : 0; }
@@ -94,8 +128,9 @@ Exprs scan_over(const Call& call, const Exprs& state, Exprs sequences, const Sha
         call.scope().run_subgraph(trip.builder, body, inputs, rest(trip.captured, count));
     return TripResults{{}, part(outputs, 0, std::ssize(state)), rest(outputs, std::ssize(state))};
   };
-  return repeat(call.builder(), size(call.builder(), length), {}, state,
-                both(sequences, captured_by(call, body)), run_trip);
+  const Exprs results = repeat(call.builder(), size(call.builder(), length), {}, state,
+                               both(sequences, captured_by(call, body)), run_trip);
+  return with_typed_stacks(results, body, std::ssize(results) - std::ssize(state));
 }
 
 /// In opset 8 every value has a leading batch axis, and each item may have a length of its own.
@@ -116,6 +151,7 @@ Exprs batched_scan(Call& call, int64_t scanned) {
     for (size_t i = states; i < own.size(); ++i) own[i] = slice(own[i], 0, 0, lengths[item]);
     const Exprs results =
         scan_over(call, part(own, 0, states), rest(own, states), call.integers("directions"));
+    if (!std::ranges::all_of(results, [](Expr y) { return y.type().is_tensor(); })) call.postpone();
     layers.resize(results.size());
     for (int64_t i = 0; i < std::ssize(results); ++i) {
       layers[i].push_back(i < states ? results[i]
@@ -140,10 +176,9 @@ Exprs scan(Call& call) {
   Exprs outputs =
       scan_over(call, part(inputs, 0, states), sequences, call.integers("scan_input_directions"));
   for (size_t i = 0; states + i < outputs.size(); ++i) {
-    Expr& y = outputs[states + i];
-    const int64_t axis = at(call.integers("scan_output_axes"), i);
-    if (at(call.integers("scan_output_directions"), i) != 0) y = reverse(y, 0);
-    if (axis != 0) y = move_axis(y, 0, checked_axis(axis, y.rank()));
+    outputs[states + i] =
+        with_trips_along(outputs[states + i], at(call.integers("scan_output_axes"), i),
+                         at(call.integers("scan_output_directions"), i) != 0);
   }
   return outputs;
 }

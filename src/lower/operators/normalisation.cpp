@@ -24,7 +24,9 @@ Exprs softmax(Call& call) {
 
 Exprs hardmax(Call& call) {
   return along_axis(call, [](Expr x, int axis) {
-    return cast(equal(x.apply(op::ArgReduce{axis}), positions(x, axis)), x.dtype());
+    // An empty axis has no largest element, but its result is just empty.
+    const Expr filled = pad(x, axis, 0, max(1 - x.dim(axis), 0));
+    return cast(equal(filled.apply(op::ArgReduce{axis}), positions(x, axis)), x.dtype());
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/system.h"
 #include "lower/registry.h"
+#include "lower/scope.h"
 #include "lower/sequence.h"
 
 namespace conrod::lower {
@@ -27,11 +28,12 @@ uint64_t seed_of(const Call& call) {
 
 /// Float64 numbers from 0 up to 1. Each run draws new ones, in an order that a seed fixes.
 Expr uniform(const Call& call, const Dims& shape) {
-  const auto state = std::make_shared<std::atomic<uint64_t>>(seed_of(call));
-  const auto draw = [state](const Data& inputs, const ir::Binding&) -> Data {
+  const auto position = call.scope().frame().streams->position_of(call.node());
+  const auto draw = [position, seed = seed_of(call)](const Data& inputs,
+                                                     const ir::Binding&) -> Data {
     const std::span<int64_t> sizes = as_tensor(inputs[0]).values<int64_t>();
     const Tensor numbers(DType::Float64, Shape(sizes.begin(), sizes.end()));
-    uint64_t at = state->fetch_add(numbers.count() * kStep);
+    uint64_t at = seed + position->fetch_add(numbers.count() * kStep);
     for (double& number : numbers.values<double>()) {
       number = static_cast<double>(mix(at += kStep) >> 11U) * 0x1p-53;
     }

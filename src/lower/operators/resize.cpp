@@ -1,4 +1,5 @@
-// Resize, one axis at a time. Coordinates are Float32, so that ties fall as in other engines.
+// Resize, one axis at a time. Coordinates are Float32, so that ties fall as in other engines,
+// unless they weigh elements that Float32 cannot hold.
 #include <cmath>
 
 #include "lower/operators/sampling.h"
@@ -28,13 +29,15 @@ struct Method {
   bool exclude_outside;
   float cubic_a;
   float outside_value;
+  /// The type of coordinates and weights.
+  DType real;
 };
 
 struct Stretch {
   int axis;
   Dim from;
   Dim to;
-  /// Float32 scalars. The last two bound the crop, as shares of the axis.
+  /// Scalars. The last two bound the crop, as shares of the axis.
   Expr scale;
   Expr start;
   Expr end;
@@ -42,7 +45,8 @@ struct Stretch {
   std::optional<double> factor;
 };
 
-Method read_method(const Call& call) {
+Method read_method(const Call& call, DType dtype) {
+  const bool is_wide = dtype != DType::Float32 && bits_of(dtype) >= 32;
   const bool legacy = call.opset() < 11 || call.node_type() == "Upsample";
   const int mode = call.choice("mode", {"nearest", "linear", "cubic", "bilinear"});
   const int mapping =
@@ -59,12 +63,13 @@ Method read_method(const Call& call) {
           call.flag("antialias"),
           call.flag("exclude_outside"),
           call.real("cubic_coeff_a", -0.75),
-          call.real("extrapolation_value", 0)};
+          call.real("extrapolation_value", 0),
+          is_wide && mode != 0 ? DType::Float64 : DType::Float32};
 }
 
 /// An element of a vector. Looking through Concat keeps the constants that exporters join with
 /// computed values.
-Expr element(Expr vector, int64_t at) {
+Expr element(Expr vector, int64_t at, DType real) {
   while (vector.from<op::Concat>() != nullptr) {
     const ir::Values& parts = vector.node->inputs;
     auto part = parts.begin();
@@ -72,7 +77,7 @@ Expr element(Expr vector, int64_t at) {
     CONROD_CHECK(part != parts.end(), "a list is too short");
     vector = {*vector.builder, *part};
   }
-  return cast(pick(vector, 0, at), DType::Float32);
+  return cast(pick(vector, 0, at), real);
 }
 
 Dim read_length(Expr length) {
@@ -88,8 +93,8 @@ Dim scaled_length(const Dim& from, Expr scale) {
   return max(length, 0);
 }
 
-void scale_by(Stretch& stretch, Expr scale) {
-  stretch.scale = scale;
+void scale_by(Stretch& stretch, Expr scale, DType real) {
+  stretch.scale = cast(scale, real);
   if (scale.constant() != nullptr) stretch.factor = *scale.constant()->data<float>();
   constexpr int64_t kSteps = 1024;
   const double steps = stretch.factor.value_or(0.1) * kSteps;
@@ -98,10 +103,9 @@ void scale_by(Stretch& stretch, Expr scale) {
                                           : scaled_length(stretch.from, scale);
 }
 
-void size_to(Stretch& stretch, ir::Builder& builder, const Dim& to) {
+void size_to(Stretch& stretch, ir::Builder& builder, const Dim& to, DType real) {
   stretch.to = to;
-  stretch.scale =
-      cast(size(builder, to), DType::Float32) / cast(size(builder, stretch.from), DType::Float32);
+  stretch.scale = cast(size(builder, to), real) / cast(size(builder, stretch.from), real);
   const Dim ratio = to / stretch.from;
   if (to == stretch.from) stretch.factor = 1;
   if (ratio.is_constant() && ratio != 0 && ratio * stretch.from == to)
@@ -145,18 +149,20 @@ std::vector<Stretch> read_stretches(Call& call, Expr x, const Method& method) {
   if (is_given(call, 3)) {
     const Dims sizes = call.sizes(3, kSizeBounds);
     CONROD_CHECK(std::ssize(sizes) == count, "it has {} sizes for {} axes", sizes.size(), count);
-    for (int i = 0; i < count; ++i) size_to(stretches[i], call.builder(), sizes[i]);
+    for (int i = 0; i < count; ++i) size_to(stretches[i], call.builder(), sizes[i], method.real);
     const int policy =
         call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
     if (policy != 0) keep_aspect_ratio(stretches, policy == 1 ? Fn::Min : Fn::Max);
   } else {
     const Expr scales = list(call, given_scales(call), count, "scales");
-    for (int i = 0; i < count; ++i) scale_by(stretches[i], element(scales, i));
+    for (int i = 0; i < count; ++i) {
+      scale_by(stretches[i], element(scales, i, DType::Float32), method.real);
+    }
   }
   for (int i = 0; i < count && method.mapping == Mapping::Crop && is_given(call, 1); ++i) {
     const Expr bounds = list(call, call.input(1), 2 * count, "bounds");
-    stretches[i].start = element(bounds, i);
-    stretches[i].end = element(bounds, count + i);
+    stretches[i].start = element(bounds, i, method.real);
+    stretches[i].end = element(bounds, count + i, method.real);
   }
   return stretches;
 }
@@ -164,7 +170,7 @@ std::vector<Stretch> read_stretches(Call& call, Expr x, const Method& method) {
 /// Where in the input each element of the output lies.
 Expr coordinates(const Stretch& stretch, Mapping mapping) {
   const Expr scale = stretch.scale;
-  const Expr steps = cast(iota(*scale.builder, stretch.to), DType::Float32);
+  const Expr steps = cast(iota(*scale.builder, stretch.to), scale.dtype());
   const Expr from = scale.like(stretch.from);
   const Expr to = scale.like(stretch.to);
   const Expr centres = (steps + 0.5) / scale;
@@ -174,7 +180,8 @@ Expr coordinates(const Stretch& stretch, Mapping mapping) {
     case Mapping::PyTorchHalfPixel: return where(greater(to, 1), centres - 0.5, 0);
     case Mapping::AlignCorners: return steps * (from - 1) / maximum(to - 1, 1);
     case Mapping::Asymmetric: return steps / scale;
-    case Mapping::HalfPixelForNearest: return centres;
+    // This alone would shift an axis that keeps its size, such as the channels.
+    case Mapping::HalfPixelForNearest: return where(equal(scale, 1), steps, centres);
     case Mapping::Crop: break;
   }
   const Expr start = stretch.start ? stretch.start : scale.like(0);
@@ -224,7 +231,7 @@ Expr blend(Expr x, Expr at, const Stretch& stretch, const Method& method) {
   }
   Expr y;
   for (const Tap& tap : taps) {
-    const Expr part = widen(gather(x, stretch.axis, index_of(tap.place, stretch)));
+    const Expr part = cast(gather(x, stretch.axis, index_of(tap.place, stretch)), method.real);
     y = scale_and_shift(part, along(tap.weight, stretch.axis, x.rank()), y);
   }
   return y;
@@ -234,14 +241,14 @@ Expr blend(Expr x, Expr at, const Stretch& stretch, const Method& method) {
 Expr blend_smoothly(Expr x, Expr at, const Stretch& stretch, const Method& method) {
   const Expr scale = minimum(stretch.scale, 1);
   const Expr reach = map(Fn::Ceil, scale.like(method.filter == Filter::Cubic ? 2 : 1) / scale);
-  const Expr steps = cast(iota(*x.builder, read_length(reach * 2)), DType::Float32) + 1 - reach;
+  const Expr steps = cast(iota(*x.builder, read_length(reach * 2)), method.real) + 1 - reach;
   Tap tap = {unsqueeze(map(Fn::Floor, at), 1) + steps};
   const Expr distance = (tap.place - unsqueeze(at, 1)) * scale;
   tap.weight = method.filter == Filter::Cubic ? cubic_weight(distance, method.cubic_a)
                                               : maximum(-map(Fn::Abs, distance) + 1, 0);
   if (method.exclude_outside) tap.weight = inside_only(tap, stretch);
   const Expr weights = tap.weight / reduce(Reduction::Sum, tap.weight, {1});
-  const Expr parts = widen(gather(x, stretch.axis, index_of(tap.place, stretch)));
+  const Expr parts = cast(gather(x, stretch.axis, index_of(tap.place, stretch)), method.real);
   const Dims ones(x.rank() - stretch.axis - 1, 1);
   const Expr terms = scale_and_shift(parts, replace_axes(weights, 2, 2, ones), {});
   return squeeze(reduce(Reduction::Sum, terms, {stretch.axis + 1}), stretch.axis + 1);
@@ -250,7 +257,7 @@ Expr blend_smoothly(Expr x, Expr at, const Stretch& stretch, const Method& metho
 Exprs resize(Call& call) {
   Expr x = call.input(0);
   const DType dtype = x.dtype();
-  const Method method = read_method(call);
+  const Method method = read_method(call, dtype);
   Dims repeats(x.rank(), 1);
   Expr outside;
   for (const Stretch& stretch : read_stretches(call, x, method)) {

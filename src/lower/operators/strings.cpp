@@ -3,6 +3,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 #include <map>
 #include <set>
 
@@ -52,6 +53,10 @@ T parse(const Data& inputs, int64_t i) {
   const size_t start = std::min(whole.find_first_not_of(" +"), whole.size());
   T number{};
   const auto result = std::from_chars(whole.data() + start, whole.data() + whole.size(), number);
+  if constexpr (std::is_floating_point_v<T>) {
+    // It rounds to zero or to infinity.
+    if (result.ec == std::errc::result_out_of_range) return std::strtod(whole.c_str(), nullptr);
+  }
   CONROD_CHECK(result.ec == std::errc(), "{} is not a number of that type", in_quotes(whole));
   return number;
 }
