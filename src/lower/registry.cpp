@@ -34,7 +34,9 @@ const std::vector<Family>& families() {
       {"Control flow", control_operators()},
       {"Sequences and optionals", sequence_operators()},
       {"Strings", string_operators()},
+      {"Withdrawn from ONNX", withdrawn_operators()},
       {"ONNX Runtime's fusions", fused_operators()},
+      {"ONNX Runtime's fused layers", fused_layer_operators()},
       {"TensorRT's plugins", plugin_operators()},
   };
   return all;

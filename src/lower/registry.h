@@ -43,6 +43,7 @@ Operators control_operators();
 Operators conversion_operators();
 Operators convolution_operators();
 Operators detection_operators();
+Operators fused_layer_operators();
 Operators fused_operators();
 Operators gguf_operators();
 Operators indexing_operators();
@@ -63,5 +64,6 @@ Operators slicing_operators();
 Operators source_operators();
 Operators string_operators();
 Operators unique_operators();
+Operators withdrawn_operators();
 
 }  // namespace conrod::lower

@@ -3,9 +3,21 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from onnx import helper
 
 import conrod
-from oracle import check_node, ints, normal, run_node, uniform
+from oracle import (
+    assert_same,
+    check_node,
+    ints,
+    normal,
+    one_node,
+    onnxruntime_for,
+    parse,
+    run_node,
+    uniform,
+)
+from oracle import check as check_model
 
 
 def check(device, op, feed, outputs=1, **options):
@@ -97,6 +109,17 @@ def test_multi_head_attention(device, mask, unidirectional):
     feed |= {"bias": normal(24), "mask": mask, "more": normal(2, 2, 3, 5)}
     feed |= {"past_k": normal(2, 2, 2, 4), "past_v": normal(2, 2, 2, 4)}
     check(device, "MultiHeadAttention", feed, 3, num_heads=2, unidirectional=unidirectional)
+
+
+def test_causal_queries_are_the_last_of_their_keys(device):
+    feed = {"q": normal(2, 4, 8), "k": normal(2, 4, 8), "v": normal(2, 4, 8)}
+    options = {"num_heads": 2, "unidirectional": 1}
+    check(device, "MultiHeadAttention", feed | {"q": feed["q"][:, 3:]}, **options)
+    whole, tail = (
+        run_node(device, "com.microsoft::MultiHeadAttention", feed | {"q": q}, **options)[0]
+        for q in (feed["q"], feed["q"][:, 2:].copy())
+    )
+    assert_same(tail, whole[:, 2:])
 
 
 def test_cross_attention_to_split_heads(device):
@@ -198,3 +221,131 @@ def test_operators_on_levels(device):
     for op in ("QLinearSigmoid", "QLinearLeakyRelu", "QLinearGlobalAveragePool"):
         check(device, op, a | result)
     check(device, "QLinearConcat", result | a | b, axis=1)
+
+
+def test_pool_and_where_on_levels(device):
+    result = {"scale": np.float32(0.0217), "zero": np.uint8(100)}
+    a, b = triple("a", 2, 5, 4, 5), triple("b", 2, 5, 4, 5)
+    window = {"kernel_shape": [3, 2], "strides": [2, 1], "pads": [1, 0, 1, 1]}
+    check(device, "QLinearAveragePool", a | result, **window)
+    check(device, "QLinearAveragePool", a | result, channels_last=1, count_include_pad=1, **window)
+    check(device, "QLinearWhere", {"c": normal(2, 5, 4, 5) > 0} | a | b | result)
+
+
+@pytest.mark.parametrize("opset", [12, 13])
+def test_softmax_on_levels(device, opset):
+    feed = triple("a", 2, 3, 4) | {"scale": np.float32(1 / 256), "zero": np.uint8(0)}
+    model, inputs = one_node(
+        "com.microsoft::QLinearSoftmax", feed, constants=list(feed)[1:], axis=1
+    )
+    model.graph.node[0].attribute.append(helper.make_attribute("opset", opset))
+    check_model(device, model, inputs)
+
+
+def test_quantised_attention(device):
+    feed = {"x": levels(2, 3, 8), "w": levels(8, 24), "b": normal(24), "xs": np.float32(0.01)}
+    feed |= {"ws": uniform(0.01, 0.02, 24), "mask": int32(5, 4), "xz": np.uint8(50)}
+    feed |= {"wz": levels(24), "past": normal(2, 2, 2, 2, 4)}
+    check(device, "QAttention", feed, 2, num_heads=2, unidirectional=1)
+
+
+def test_quantised_embeddings(device):
+    feed = {"ids": int32([1, 5, 2], [0, 3, 3]), "segments": int32([0, 0, 1], [0, 1, 1])}
+    feed |= {
+        "w": levels(6, 8),
+        "p": levels(4, 8),
+        "s": levels(2, 8),
+        "g": levels(8),
+        "b": levels(8),
+    }
+    feed |= {"mask": int32([1, 1, 0], [1, 1, 1])}
+    feed |= {f"{name}_scale": uniform(0.01, 0.1) for name in "wpsgb"}
+    feed |= {f"{name}_zero": levels() for name in "wpsgb"}
+    check(
+        device,
+        "QEmbedLayerNormalization",
+        feed,
+        2,
+        constants=set(feed) - {"ids", "segments", "mask"},
+    )
+
+
+@pytest.mark.parametrize("columns", [(), (12,)])
+def test_dynamically_quantised_lstm(device, columns):
+    def weights(depth):
+        return uniform(-60, 60, 2, depth, 12, dtype=np.int8)
+
+    feed = {"x": normal(4, 2, 5), "w": weights(5), "r": weights(3), "b": normal(2, 24)}
+    feed |= {"lengths": None, "h": normal(2, 2, 3), "c": normal(2, 2, 3), "p": None}
+    for name in "wr":
+        feed[f"{name}_scale"] = uniform(0.01, 0.02, 2, *columns)
+        feed[f"{name}_zero"] = np.zeros((2, *columns), np.int8)
+    check(device, "DynamicQuantizeLSTM", feed, 3, hidden_size=3, direction="bidirectional")
+
+
+@pytest.mark.parametrize("quant_type", [0, 1])
+def test_matmul_of_bitsandbytes(device, quant_type):
+    feed = {"a": normal(2, 21), "b": uniform(0, 256, 53, dtype=np.uint8), "s": uniform(1, 2, 7)}
+    options = {"K": 21, "N": 5, "block_size": 16, "quant_type": quant_type}
+    check(device, "MatMulBnb4", feed, constants="bs", **options)
+
+
+def test_layers_with_their_activations(device):
+    feed = {
+        "x": normal(1, 2, 5, 5),
+        "w": normal(3, 2, 2, 2),
+        "b": normal(3),
+        "z": normal(1, 3, 4, 4),
+    }
+    check(device, "FusedConv", feed, activation="Relu")
+    for name in ("Clip", "HardSigmoid"):
+        check(device, "FusedConv", feed, activation=name, activation_params=[0.25, 0.75])
+    feed = {"a": normal(2, 3), "b": normal(4, 3), "c": normal(4)}
+    alpha = {"activation_alpha": 0.25}
+    for name, options in {
+        **{name: {} for name in ("Sigmoid", "Tanh", "Softplus", "Softsign")},
+        **dict.fromkeys(("LeakyRelu", "Elu", "ThresholdedRelu"), alpha),
+        "Selu": alpha | {"activation_gamma": 1.5},
+        "HardSigmoid": alpha | {"activation_beta": 0.75},
+    }.items():
+        check(device, "FusedGemm", feed, transB=1, activation=name, **options)
+
+
+def test_the_fusions_of_diffusion_models(device):
+    """ONNX Runtime runs these only on a GPU, so they are held against standard operators."""
+    inputs = "float[2,3,5,4] x, float[4] g, float[4] b, float[2,4] skip, float[4,2,2,4] w"
+    outputs = (
+        "float[] normed, float[] sum, float[] plain, float[] conv, float[] added, float[] gelu"
+    )
+    fused = """
+        normed, sum = com.microsoft.SkipGroupNorm<groups=2, activation=1>(x, g, b, skip, b)
+        plain = com.microsoft.GroupNorm<groups=2, activation=0, channels_last=0>(first, g, b)
+        conv = com.microsoft.NhwcConv<strides=[1,2]>(x, w, b)
+        added = com.microsoft.BiasAdd(x, b, x)
+        gelu = com.microsoft.GemmFastGelu(x, square, b)"""
+    standard = """
+        wide = Unsqueeze(skip, middle)
+        sum = Sum(x, wide, b)
+        s = Transpose<perm=[0,3,1,2]>(sum)
+        n = GroupNormalization<num_groups=2>(s, g, b)
+        gate = Sigmoid(n)
+        m = Mul(n, gate)
+        normed = Transpose<perm=[0,2,3,1]>(m)
+        plain = GroupNormalization<num_groups=2>(first, g, b)
+        filters = Transpose<perm=[0,3,1,2]>(w)
+        c = Conv<strides=[1,2]>(first, filters, b)
+        conv = Transpose<perm=[0,2,3,1]>(c)
+        added = Sum(x, b, x)
+        p = MatMul(x, square)
+        q = Add(p, b)
+        gelu = Gelu<approximate="tanh">(q)"""
+    weights = {"middle": ints(1, 2), "square": normal(4, 4)}
+    first = "first = Transpose<perm=[0,3,1,2]>(x)"
+    models = [
+        parse(f"({inputs}) => ({outputs}) {{ {first} {nodes} }}", **weights)
+        for nodes in (fused, standard)
+    ]
+    feed = {"x": normal(2, 3, 5, 4), "g": normal(4), "b": normal(4), "skip": normal(2, 4)}
+    feed["w"] = normal(4, 2, 2, 4)
+    got = conrod.build(models[0], device=device).run(feed)
+    assert_same(list(got.values()), onnxruntime_for(models[1])(feed))

@@ -320,3 +320,25 @@ def test_gguf_blocks(device, name):
     model, _ = one_node("DequantizePacked", feed, output_dtype=TensorProto.FLOAT, **options)
     want = ReferenceEvaluator(model).run(None, feed)
     assert_same(run_node(device, "DequantizePacked", feed, **options), want)
+
+
+@pytest.mark.parametrize("mode", [{"mode": "linear"}, {"nearest_mode": "round_prefer_ceil"}])
+def test_scales_that_are_data_leave_the_channels_alone(device, mode):
+    feed = {"x": normal(2, 3, 4, 5), "roi": normal(0), "scales": np.float32([1, 1, 2, 1.5])}
+    mapping = "tf_half_pixel_for_nn"
+    check_node(device, "Resize", feed, opset=11, coordinate_transformation_mode=mapping, **mode)
+
+
+@pytest.mark.parametrize("free", [False, True])
+def test_hardmax_of_an_empty_axis_is_empty(device, free):
+    assert_same(run_node(device, "Hardmax", {"x": normal(2, 0)}, free=free), [normal(2, 0)])
+
+
+def test_operators_that_onnx_withdrew(device):
+    x = {"x": normal(2, 3, 6, 7)}
+    for op in ("Affine", "ParametricSoftplus", "ScaledTanh"):
+        check_node(device, op, x, opset=8, alpha=1.5, beta=0.25)
+    check_node(device, "ImageScaler", x, opset=8, scale=0.5, bias=[1.0, 2.0, 3.0])
+    check_node(device, "Crop", x, opset=8, border=[1, 2, 3, 0])
+    check_node(device, "Crop", x, opset=8, border=[1, 2, 0, 0], scale=[3, 4])
+    check_node(device, "DynamicSlice", x | {"a": ints(1), "b": ints(-1), "axes": ints(2)}, opset=9)

@@ -3,6 +3,7 @@
 #include "lower/operators/attention.h"
 #include "lower/operators/normalisation.h"
 #include "lower/operators/product.h"
+#include "lower/operators/quantisation.h"
 #include "lower/registry.h"
 
 namespace conrod::lower {
@@ -13,6 +14,11 @@ Expr biased(Call& call) { return scale_and_shift(call.input(0), {}, call.optiona
 template <Fn kFn>
 Exprs fused_gelu(Call& call) {
   return {map(kFn, biased(call))};
+}
+
+Exprs gemm_fast_gelu(Call& call) {
+  const Expr product = matrix_product(call.input(0), call.input(1));
+  return {map(Fn::GeluTanh, scale_and_shift(product, {}, call.optional(2)))};
 }
 
 Exprs quick_gelu(Call& call) { return {swish(call.input(0), call.real("alpha", 1.702F))}; }
@@ -49,17 +55,24 @@ Exprs skip_layer_norm(Call& call) {
   return {y, mean, inverse_deviation(variance, call.real("epsilon", 1e-12F)), sum};
 }
 
+/// The quantised form has no positions among its inputs, but a scale and a zero point for each of
+/// inputs 2 to 6.
+template <bool kQuantised>
 Exprs embed_layer_norm(Call& call) {
+  const auto real = [&](int i, Expr x) {
+    return kQuantised ? dequantised(x, call.input(i + 6), call.input(i + 11)) : x;
+  };
+  const auto rows = [&](int i, Expr indices) { return real(i, gather(call.input(i), 0, indices)); };
   const Expr ids = call.input(0);
   expect_rank(ids, 2, "the ids");
-  Expr sum = gather(call.input(2), 0, ids) +
-             gather(call.input(3), 0, call.has(8) ? call.input(8) : positions(ids, 1));
-  if (call.has(1)) sum = sum + gather(call.input(4), 0, call.input(1));
+  Expr sum = rows(2, ids) + rows(3, !kQuantised && call.has(8) ? call.input(8) : positions(ids, 1));
+  if (call.has(1)) sum = sum + rows(4, call.input(1));
   const Expr lengths =
       call.has(7)
           ? squeeze(reduce(Reduction::Sum, cast(equal(call.input(7), 1), DType::Int32), {1}), 1)
           : broadcast_to(scalar(call.builder(), 0, DType::Int32), {ids.dim(0)});
-  return {scale_and_shift(normed(call, sum, true), call.input(5), call.input(6)), lengths, sum};
+  return {scale_and_shift(normed(call, sum, true), real(5, call.input(5)), real(6, call.input(6))),
+          lengths, sum};
 }
 
 Exprs fused_rotary_embedding(Call& call) {
@@ -110,21 +123,34 @@ Attending masked(Call& call, const Exprs& parts, Expr mask, Expr bias, const Dim
   return attending;
 }
 
-Exprs fused_attention(Call& call) {
+/// `projected` holds the queries, keys and values side by side, still without their bias.
+Exprs attend_to_self(Call& call, Expr projected, Expr mask, Expr cache, Expr bias) {
   call.refuse_attribute("do_rotary");
   call.refuse_attribute("past_present_share_buffer");
-  const Expr all = scale_and_shift(matmul(call.input(0), call.input(1)), {}, call.optional(2));
+  const Expr all = scale_and_shift(projected, {}, call.optional(2));
   Dims widths = ir::to_dims(call.integers("qkv_hidden_sizes"));
   widths.resize(3, all.dim(-1) / 3);
   Exprs parts;
   Dim start = 0;
   for (int i = 0; i < 3; start = start + widths[i++]) {
     const Expr part = split_heads(slice(all, 2, start, widths[i]), call.positive("num_heads"));
-    parts.push_back(i > 0 && call.has(4) ? concat({pick(call.input(4), 0, i - 1), part}, 2) : part);
+    parts.push_back(i > 0 && cache ? concat({pick(cache, 0, i - 1), part}, 2) : part);
   }
   const Dim past = parts[1].dim(2) - parts[0].dim(2);
-  const Expr y = attend(call, masked(call, parts, call.optional(3), call.optional(5), past));
+  const Expr y = attend(call, masked(call, parts, mask, bias, past));
   return {join_heads(y), call.wants(1) ? stack({parts[1], parts[2]}, 0) : Expr()};
+}
+
+Exprs fused_attention(Call& call) {
+  return attend_to_self(call, matmul(call.input(0), call.input(1)), call.optional(3),
+                        call.optional(4), call.optional(5));
+}
+
+Exprs quantised_attention(Call& call) {
+  const Expr projected = dequantised_product(call.input(0), call.input(3), call.optional(6),
+                                             call.input(1), call.input(4), call.optional(7));
+  return attend_to_self(call, cast(projected, call.input(3).dtype()), call.optional(5),
+                        call.optional(8), {});
 }
 
 /// The queries, keys and values, which may come packed as [B, L, heads, 2 or 3, D].
@@ -148,8 +174,9 @@ Exprs multi_head_attention(Call& call) {
     part = split_heads(part, call.positive("num_heads"));
     if (i > 0 && call.has(5 + i)) part = concat({call.input(5 + i), part}, 2);
   }
-  const Attending attending = masked(call, parts, call.optional(4), call.optional(5),
-                                     call.has(6) ? call.input(6).dim(2) : 0);
+  // Keys beyond the number of queries are a past that was joined to them outside the node.
+  const Dim past = max(call.has(6) ? call.input(6).dim(2) : 0, parts[1].dim(2) - parts[0].dim(2));
+  const Attending attending = masked(call, parts, call.optional(4), call.optional(5), past);
   return {join_heads(attend(call, attending)), parts[1], parts[2],
           call.wants(3) ? attention_stages(call, attending)[2] : Expr()};
 }
@@ -225,13 +252,17 @@ Operators fused_operators() {
       {"com.microsoft::Attention", fused_attention, "Not with a shared cache or rotary positions"},
       {"com.microsoft::BiasGelu", fused_gelu<Fn::Gelu>},
       {"com.microsoft::BiasSplitGelu", bias_split_gelu},
-      {"com.microsoft::EmbedLayerNormalization", embed_layer_norm},
+      {"com.microsoft::EmbedLayerNormalization", embed_layer_norm<false>},
       {"com.microsoft::FastGelu", fused_gelu<Fn::GeluTanh>},
       {"com.microsoft::FusedMatMul", fused_matmul},
       {"com.microsoft::Gelu", fused_gelu<Fn::Gelu>},
+      {"com.microsoft::GemmFastGelu", gemm_fast_gelu},
       {"com.microsoft::GroupQueryAttention", group_query_attention,
        "Not with a quantised or sliding cache, or normed heads"},
       {"com.microsoft::MultiHeadAttention", multi_head_attention, "Not with a shared cache"},
+      {"com.microsoft::QAttention", quantised_attention,
+       "Not with a shared cache or rotary positions"},
+      {"com.microsoft::QEmbedLayerNormalization", embed_layer_norm<true>},
       {"com.microsoft::QuickGelu", quick_gelu},
       {"com.microsoft::RotaryEmbedding", fused_rotary_embedding, "Not with packed batches"},
       {"com.microsoft::SkipLayerNormalization", skip_layer_norm<true>},

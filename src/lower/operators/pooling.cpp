@@ -1,3 +1,5 @@
+#include "lower/operators/pooling.h"
+
 #include <limits>
 
 #include "lower/operators/window.h"
@@ -57,20 +59,7 @@ Exprs max_pool(Call& call) {
   return {y, squeeze(gather_elements(places, 2, values.apply(op::ArgReduce{2})), 2)};
 }
 
-Exprs average_pool(Call& call) {
-  const bool pads_count = call.flag("count_include_pad");
-  const op::Pool pool =
-      read_pool(call, call.input(0), pads_count ? Kind::MeanWithPads : Kind::Mean);
-  // Whether the overhang counts here has no agreed answer: ONNX's own test says that it does, and
-  // ONNX Runtime that it does not. Without dilation, PyTorch's answer is the one that models need.
-  for (int i = 0; i < pool.window.rank() && pads_count; ++i) {
-    CONROD_EXPECT(
-        pool.overhang[i] == 0 || pool.window.dilation[i] == 1,
-        "engines disagree on the divisor of a dilated window that ceil_mode lets overhang\n"
-        "  set count_include_pad to 0, or write the overhang as pads");
-  }
-  return {call.input(0).apply(pool)};
-}
+Exprs average_pool(Call& call) { return {pool_means(call, call.input(0))}; }
 
 Expr raised(Expr x, double p) { return p == 1 ? x : map(Fn::Pow, x, p); }
 
@@ -114,6 +103,20 @@ Exprs max_unpool(Call& call) {
 }
 
 }  // namespace
+
+Expr pool_means(const Call& call, Expr x) {
+  const bool pads_count = call.flag("count_include_pad");
+  const op::Pool pool = read_pool(call, x, pads_count ? Kind::MeanWithPads : Kind::Mean);
+  // Whether the overhang counts here has no agreed answer: ONNX's own test says that it does, and
+  // ONNX Runtime that it does not. Without dilation, PyTorch's answer is the one that models need.
+  for (int i = 0; i < pool.window.rank() && pads_count; ++i) {
+    CONROD_EXPECT(
+        pool.overhang[i] == 0 || pool.window.dilation[i] == 1,
+        "engines disagree on the divisor of a dilated window that ceil_mode lets overhang\n"
+        "  set count_include_pad to 0, or write the overhang as pads");
+  }
+  return x.apply(pool);
+}
 
 Operators pooling_operators() {
   return {

@@ -18,18 +18,19 @@ Expr gemm_operand(Call& call, int i, const char* transposed) {
   return call.flag(transposed) && x.rank() > 1 ? transpose_matrix(x) : x;
 }
 
-namespace {
-
-Exprs matmul_node(Call& call) { return {matrix_product(call.input(0), call.input(1))}; }
-Exprs einsum_node(Call& call) { return {einsum(call.text("equation"), call.inputs())}; }
-
-Exprs gemm(Call& call) {
+Expr general_product(Call& call) {
   const Expr product =
       matrix_product(gemm_operand(call, 0, "transA"), gemm_operand(call, 1, "transB"));
   const Expr y = scaled(product, call.real("alpha", 1));
   const float beta = call.real("beta", 1);
-  return {call.has(2) && beta != 0 ? y + scaled(call.input(2), beta) : y};
+  return call.has(2) && beta != 0 ? y + scaled(call.input(2), beta) : y;
 }
+
+namespace {
+
+Exprs matmul_node(Call& call) { return {matrix_product(call.input(0), call.input(1))}; }
+Exprs einsum_node(Call& call) { return {einsum(call.text("equation"), call.inputs())}; }
+Exprs gemm(Call& call) { return {general_product(call)}; }
 
 /// Multiplies every row by every group, which costs less than copying a matrix for each row.
 Exprs grouped_matmul(Call& call) {

@@ -12,6 +12,9 @@ Expr matrix_product(Expr a, Expr b);
 /// Input `i`, transposed if the attribute says so.
 Expr gemm_operand(Call& call, int i, const char* transposed);
 
+/// Gemm's work.
+Expr general_product(Call& call);
+
 Expr einsum(std::string equation, const Exprs& operands);
 
 }  // namespace conrod::lower

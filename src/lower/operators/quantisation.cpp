@@ -1,6 +1,9 @@
 // Quantised operators, ONNX Runtime's among them, as plain arithmetic.
+#include "lower/operators/quantisation.h"
+
 #include "lower/operators/activation.h"
 #include "lower/operators/conversion.h"
+#include "lower/operators/pooling.h"
 #include "lower/operators/product.h"
 #include "lower/operators/window.h"
 #include "lower/registry.h"
@@ -13,10 +16,6 @@ Expr centred(Expr x, Expr zero, DType dtype) {
   const std::optional<Dims> known = zero ? known_sizes(cast(zero, DType::Int32)) : std::nullopt;
   const bool is_zero = known && is_integer(zero.dtype()) && *known == Dims(known->size(), 0);
   return !zero || is_zero ? cast(x, dtype) : cast(x, dtype) - cast(zero, dtype);
-}
-
-Expr dequantised(Expr x, Expr scale, Expr zero) {
-  return centred(x, zero, DType::Float32) * cast(scale, DType::Float32);
 }
 
 /// Rounds a number of steps, and takes it to the nearest value of `dtype`.
@@ -74,18 +73,6 @@ Exprs quantize(Call& call) {
 Exprs dequantize(Call& call) {
   return {
       cast(with_parameters(call, &dequantised), call.dtype("output_dtype", call.input(1).dtype()))};
-}
-
-/// The levels, the scale and the zero point.
-Exprs quantise_by_range(Expr x) {
-  const auto extreme = [&](Reduction kind) {
-    return reshape(reduce(kind, x, axis_range(0, x.rank())), {});
-  };
-  const Expr low = minimum(extreme(Reduction::Min), 0);
-  const Expr high = maximum(extreme(Reduction::Max), 0);
-  const Expr scale = where(equal(low, high), x.like(1), (high - low) / 255);
-  const Expr zero = to_levels(-low / scale, {}, DType::UInt8);
-  return {quantised(x, scale, zero, DType::UInt8), scale, zero};
 }
 
 Exprs dynamic_quantize(Call& call) { return quantise_by_range(call.input(0)); }
@@ -165,6 +152,25 @@ Exprs qlinear_global_average_pool(Call& call) {
   return output_at(call, 3, reduce(Reduction::Mean, x, axis_range(2 - shift, x.rank() - shift)));
 }
 
+Exprs qlinear_average_pool(Call& call) {
+  const Expr x = triple(call, 0);
+  const int channels = call.flag("channels_last") ? x.rank() - 1 : 1;
+  return output_at(call, 3, move_axis(pool_means(call, move_axis(x, channels, 1)), 1, channels));
+}
+
+/// It names the opset of the Softmax that it stands for.
+Exprs qlinear_softmax(Call& call) {
+  const Expr x = triple(call, 0);
+  const int axis = call.axis(x.rank(), -1);
+  const Expr rows = call.integer("opset") < 13 ? merge_axes(x, axis, x.rank()) : x;
+  return output_at(call, 3, reshape(rows.apply(op::Softmax{axis}), x.shape()));
+}
+
+Exprs qlinear_where(Call& call) {
+  const Expr y = where(call.input(0), triple(call, 1), triple(call, 4));
+  return {quantised(y, call.input(7), call.optional(8), call.input(1).dtype())};
+}
+
 Exprs qlinear_concat(Call& call) {
   Exprs parts;
   for (int i = 2; i < call.input_count(); i += 3) parts.push_back(triple(call, i));
@@ -180,16 +186,16 @@ Exprs qgemm(Call& call) {
 }
 
 Exprs matmul_integer_to_float(Call& call) {
-  const Expr sums =
-      integer_product(call.input(0), call.optional(4), call.input(1), call.optional(5));
-  const Expr y = rescaled(sums, per_row(call.input(2)), call.input(3));
+  const Expr y = dequantised_product(call.input(0), call.input(2), call.optional(4), call.input(1),
+                                     call.input(3), call.optional(5));
   return {cast(scale_and_shift(y, {}, call.optional(6)), call.input(2).dtype())};
 }
 
 Exprs dynamic_quantize_matmul(Call& call) {
   const Exprs a = quantise_by_range(call.input(0));
-  const Expr sums = integer_product(a[0], a[2], call.input(1), call.optional(3));
-  return {scale_and_shift(rescaled(sums, a[1], call.input(2)), {}, call.optional(4))};
+  const Expr y =
+      dequantised_product(a[0], a[1], a[2], call.input(1), call.input(2), call.optional(3));
+  return {scale_and_shift(y, {}, call.optional(4))};
 }
 
 /// The first `count` codes that each row of bytes holds.
@@ -224,6 +230,34 @@ Exprs matmul_n_bits(Call& call) {
   return {scale_and_shift(matrix_product(a, transpose_matrix(weights)), {}, call.optional(5))};
 }
 
+/// What each code of bitsandbytes stands for, in its format FP4 or NF4.
+Tensor four_bit_values(int64_t format) {
+  CONROD_EXPECT(format == 0 || format == 1, "the attribute 'quant_type' is {}, not 0 or 1", format);
+  std::vector<float> values = {0, 1 / 192.0F, 2 / 3.0F, 1, 1 / 3.0F, 0.5, 1 / 6.0F, 0.25};
+  for (int code = 0; code < 8; ++code) values.push_back(-values[code]);
+  if (format == 1) {
+    values = {-1,           -0.6961928F,  -0.52507305F,  -0.39491749F,
+              -0.28444138F, -0.18477343F, -0.091050036F, 0,
+              0.0795803F,   0.1609302F,   0.2461123F,    0.33791524F,
+              0.44070983F,  0.562617F,    0.72295684F,   1};
+  }
+  return Tensor::of({std::ssize(values)}, values);
+}
+
+/// The codes run through the whole matrix, and the first of a byte lies in its high half.
+Exprs matmul_bnb4(Call& call) {
+  const Expr a = call.input(0);
+  const Dims shape = {call.positive("N"), call.positive("K")};
+  const Expr pairs = reverse(split_bits(flatten(call.input(1)), 4, 2), 1);
+  const Expr codes = cast(slice(flatten(pairs), 0, 0, product(shape)), DType::Int32);
+  const Expr values =
+      gather(constant(call.builder(), four_bit_values(call.integer("quant_type"))), 0, codes);
+  const Expr flat =
+      blockwise(&dequantised, values, flatten(call.input(2)), {}, 0, call.positive("block_size"));
+  const Expr weights = reshape(cast(flat, a.dtype()), shape);
+  return {matrix_product(a, call.flag("transB", true) ? transpose_matrix(weights) : weights)};
+}
+
 Exprs gather_block_quantized(Call& call) {
   const Expr indices = call.input(1);
   const int rank = call.input(0).rank();
@@ -250,6 +284,25 @@ Exprs gather_block_quantized(Call& call) {
 
 }  // namespace
 
+Expr dequantised(Expr x, Expr scale, Expr zero) {
+  return centred(x, zero, DType::Float32) * cast(scale, DType::Float32);
+}
+
+Exprs quantise_by_range(Expr x) {
+  const auto extreme = [&](Reduction kind) {
+    return reshape(reduce(kind, x, axis_range(0, x.rank())), {});
+  };
+  const Expr low = minimum(extreme(Reduction::Min), 0);
+  const Expr high = maximum(extreme(Reduction::Max), 0);
+  const Expr scale = where(equal(low, high), x.like(1), (high - low) / 255);
+  const Expr zero = to_levels(-low / scale, {}, DType::UInt8);
+  return {quantised(x, scale, zero, DType::UInt8), scale, zero};
+}
+
+Expr dequantised_product(Expr a, Expr a_scale, Expr a_zero, Expr b, Expr b_scale, Expr b_zero) {
+  return rescaled(integer_product(a, a_zero, b, b_zero), per_row(a_scale), b_scale);
+}
+
 Operators quantisation_operators() {
   return {
       {"ConvInteger", conv_integer},
@@ -262,16 +315,20 @@ Operators quantisation_operators() {
       {"com.microsoft::DequantizeLinear", dequantize},
       {"com.microsoft::DynamicQuantizeMatMul", dynamic_quantize_matmul},
       {"com.microsoft::GatherBlockQuantized", gather_block_quantized},
+      {"com.microsoft::MatMulBnb4", matmul_bnb4},
       {"com.microsoft::MatMulIntegerToFloat", matmul_integer_to_float},
       {"com.microsoft::MatMulNBits", matmul_n_bits,
        "Activations stay floats at any accuracy level"},
       {"com.microsoft::QGemm", qgemm},
       {"com.microsoft::QLinearAdd", qlinear_binary<Fn::Add>},
+      {"com.microsoft::QLinearAveragePool", qlinear_average_pool},
       {"com.microsoft::QLinearConcat", qlinear_concat},
       {"com.microsoft::QLinearGlobalAveragePool", qlinear_global_average_pool},
       {"com.microsoft::QLinearLeakyRelu", qlinear_leaky_relu},
       {"com.microsoft::QLinearMul", qlinear_binary<Fn::Mul>},
       {"com.microsoft::QLinearSigmoid", qlinear_sigmoid},
+      {"com.microsoft::QLinearSoftmax", qlinear_softmax},
+      {"com.microsoft::QLinearWhere", qlinear_where},
       {"com.microsoft::QuantizeLinear", quantize},
   };
 }

@@ -4,6 +4,7 @@
 #include "lower/control.h"
 #include "lower/operators/activation.h"
 #include "lower/operators/attention.h"
+#include "lower/operators/quantisation.h"
 #include "lower/registry.h"
 
 namespace conrod::lower {
@@ -81,8 +82,16 @@ Exprs gru_step(const Step& step) {
   return {fresh + step.gates(opened, 0) * (hidden - fresh)};
 }
 
+/// `x`, rounded to the 256 levels that cover its range.
+Expr through_levels(Expr x) {
+  const Exprs levels = quantise_by_range(x);
+  return dequantised(levels[0], levels[1], levels[2]);
+}
+
+template <bool kQuantised>
 Exprs lstm_step(const Step& step) {
-  const Expr sums = step.recur(step.state[0], 0, 4) + step.input;
+  const Expr hidden = kQuantised ? through_levels(step.state[0]) : step.state[0];
+  const Expr sums = step.recur(hidden, 0, 4) + step.input;
   const auto gate = [&](int which, Expr cell) {
     const Expr sum = step.gates(sums, which);
     return step.activate(0, step.peepholes ? sum + step.gates(step.peepholes, which) * cell : sum);
@@ -98,6 +107,8 @@ struct Cell {
   int states;
   std::vector<std::string> activations;
   Exprs (*step)(const Step&);
+  /// Whether its weights are levels, and what they multiply is rounded to levels too.
+  bool is_quantised = false;
 };
 
 std::vector<Activation> read_activations(const Call& call, const Cell& cell, int directions) {
@@ -118,18 +129,28 @@ std::vector<Activation> read_activations(const Call& call, const Cell& cell, int
 /// With layout 1, the batch axis is the first and not the last but one.
 Expr batch_inside(const Call& call, Expr x) { return call.flag("layout") ? move_axis(x, 0, 1) : x; }
 
+/// Input 1 or 2 as [width, gates * hidden].
+Expr weights_of(Call& call, const Cell& cell, int i, int direction) {
+  const auto own = [&](int input) { return pick(call.input(input), 0, direction); };
+  return cell.is_quantised ? dequantised(own(i), own(6 + 2 * i), own(7 + 2 * i))
+                           : transpose_matrix(own(i));
+}
+
 /// The last states, then every hidden state.
 Exprs run_direction(Call& call, const Cell& cell, std::span<const Activation> activations,
                     int direction, bool backward) {
   const auto own = [&](int i) { return call.has(i) ? pick(call.input(i), 0, direction) : Expr(); };
   const auto in_order = [&](Expr x) { return backward ? reverse(x, 0) : x; };
   const Expr x = batch_inside(call, call.input(0));
-  const Dim hidden = call.input(2).dim(-1);
+  const Expr weights = weights_of(call, cell, 2, direction);
+  const Dim& hidden = weights.dim(0);
   const Dim width = hidden * cell.gates;
   const auto bias = [&](int half) {
     return call.has(3) ? slice(own(3), 0, width * half, width) : Expr();
   };
-  const Expr inputs = scale_and_shift(matmul(x, transpose_matrix(own(1))), {}, bias(0));
+  const Expr inputs = scale_and_shift(
+      matmul(cell.is_quantised ? through_levels(x) : x, weights_of(call, cell, 1, direction)), {},
+      bias(0));
   const Expr live =
       call.has(4) ? in_order(less(positions(x, 0), unsqueeze(cast(call.input(4), DType::Int64), 1)))
                   : Expr();
@@ -151,9 +172,8 @@ Exprs run_direction(Call& call, const Cell& cell, std::span<const Activation> ac
     }
     return results;
   };
-  Exprs results =
-      repeat(call.builder(), size(call.builder(), x.dim(0)), {}, state,
-             {in_order(inputs), transpose_matrix(own(2)), bias(1), own(7), live}, run_trip);
+  Exprs results = repeat(call.builder(), size(call.builder(), x.dim(0)), {}, state,
+                         {in_order(inputs), weights, bias(1), own(7), live}, run_trip);
   if (call.wants(0)) results.back() = in_order(results.back());
   return results;
 }
@@ -179,7 +199,13 @@ Exprs recur(Call& call, const Cell& cell) {
 
 Exprs rnn(Call& call) { return recur(call, {1, 1, {"Tanh"}, plain_step}); }
 Exprs gru(Call& call) { return recur(call, {3, 1, {"Sigmoid", "Tanh"}, gru_step}); }
-Exprs lstm(Call& call) { return recur(call, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step}); }
+Exprs lstm(Call& call) {
+  return recur(call, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step<false>});
+}
+
+Exprs quantised_lstm(Call& call) {
+  return recur(call, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step<true>, true});
+}
 
 /// Input `i` as [T, B, heads, 1, width]. Fewer heads than `least` are repeated.
 Expr head_rows(Call& call, int i, int64_t heads, int64_t least) {
@@ -247,8 +273,12 @@ Exprs causal_conv(Call& call) {
 
 Operators recurrent_operators() {
   return {
-      {"CausalConvWithState", causal_conv},  {"GRU", gru}, {"LSTM", lstm},
-      {"LinearAttention", linear_attention}, {"RNN", rnn},
+      {"CausalConvWithState", causal_conv},
+      {"GRU", gru},
+      {"LSTM", lstm},
+      {"LinearAttention", linear_attention},
+      {"RNN", rnn},
+      {"com.microsoft::DynamicQuantizeLSTM", quantised_lstm},
   };
 }
 

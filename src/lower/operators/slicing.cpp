@@ -152,6 +152,7 @@ Operators slicing_operators() {
   return {
       {"CenterCropPad", centre_crop_pad},
       {"Concat", concat_node},
+      {"DynamicSlice", slice_node, "The name that opset 9 gave to Slice with inputs"},
       {"Pad", pad_node},
       {"Slice", slice_node},
       {"Split", split},
