@@ -29,6 +29,17 @@ void print(const Graph& graph, const std::string& indent, std::string& text) {
   text += fmt::format("{}return {}\n", indent, join(graph.outputs, " ", name));
 }
 
+bool always_stays(const Node& node) { return node.op.is<op::Input, op::Require, op::Check>(); }
+
+/// The last of any dead nodes has no users. Looking for one reads far less than following inputs.
+bool may_have_dead_nodes(const Graph& graph) {
+  NodeSet outputs(graph.outputs.size());
+  for (const Value& output : graph.outputs) outputs.insert(output.node);
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return node.users.empty() && !always_stays(node) && !outputs.contains(&node);
+  });
+}
+
 }  // namespace
 
 std::string to_string(const Source& source) {
@@ -110,6 +121,7 @@ void Graph::replace_uses(Value old_value, Value new_value) {
 }
 
 void Graph::remove_dead_nodes() {
+  if (!may_have_dead_nodes(*this)) return;
   NodeSet live(nodes.size());
   Symbols live_symbols;
   bool has_dead = false;
@@ -117,7 +129,7 @@ void Graph::remove_dead_nodes() {
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
     const bool binds = std::ranges::any_of(
         node->defines, [&](const std::string& name) { return live_symbols.contains(name); });
-    if (binds || node->op.is<op::Input, op::Require, op::Check>()) live.insert(&*node);
+    if (binds || always_stays(*node)) live.insert(&*node);
     if (!live.contains(&*node)) {
       has_dead = true;
       continue;

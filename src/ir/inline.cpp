@@ -1,9 +1,9 @@
 // Copying one graph into another, with its symbols replaced.
 #include <algorithm>
-#include <map>
 
 #include "base/error.h"
 #include "ir/builder.h"
+#include "ir/flat_map.h"
 
 namespace conrod::ir {
 namespace {
@@ -115,7 +115,7 @@ class Copier {
 
   Builder& builder_;
   Substitution substitution_;
-  std::map<Value, Value> copies_;
+  ValueMap<Value> copies_;
 };
 
 }  // namespace

@@ -77,7 +77,7 @@ Exprs Scope::run(const Steps& steps, const std::vector<std::string>& results) {
 
 Exprs Scope::run(const onnx::Graph& graph) {
   for (const onnx::Initializer& initializer : graph.initializers) {
-    values_.try_emplace(initializer.name, constant(builder_, initializer.value));
+    values_.try_emplace(kept(initializer.name), constant(builder_, initializer.value));
   }
   const std::vector<std::string> results = names_of(graph.outputs);
   Exprs outputs = run(context_.schedule(graph.nodes, results), results);
@@ -99,6 +99,11 @@ Exprs Scope::run_subgraph(ir::Builder& builder, const onnx::Graph& graph, const 
   for (size_t i = 0; i < names.size(); ++i) inner.bind(names[i], captured[i]);
   for (size_t i = 0; i < inputs.size(); ++i) inner.bind(graph.inputs[i].name, inputs[i]);
   return inner.run(graph);
+}
+
+std::string_view Scope::kept(const std::string& name) {
+  auto* copy = static_cast<char*>(memory_->allocate(name.size() + 1, 1));
+  return {copy, name.copy(copy, name.size())};
 }
 
 void Scope::visit(const Step& step) {
@@ -140,7 +145,7 @@ void Scope::lower(const Step& step) {
     const std::string& name = node.outputs[i];
     if (name.empty()) continue;
     CONROD_EXPECT(i < outputs.size() && outputs[i], "the operator has no output {}", i + 1);
-    CONROD_EXPECT(values_.emplace(name, outputs[i]).second,
+    CONROD_EXPECT(values_.emplace(kept(name), outputs[i]).second,
                   "its output {} is also an input or an initializer\n  remove one of the two",
                   in_quotes(name));
   }

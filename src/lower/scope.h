@@ -1,6 +1,7 @@
 // The driver: lowers the nodes of one graph or function body, in order.
 #pragma once
 
+#include <memory_resource>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -49,7 +50,7 @@ class Scope {
   const Frame& frame() const { return *frame_; }
 
   /// A null value stands for an input that a function's caller left out.
-  void bind(const std::string& name, Expr value) { values_[name] = value; }
+  void bind(const std::string& name, Expr value) { values_[kept(name)] = value; }
   /// Fails if nothing has that name.
   Expr lookup(const std::string& name) const;
   Exprs lookup(const std::vector<std::string>& names) const;
@@ -66,6 +67,8 @@ class Scope {
                      const Exprs& captured) const;
 
  private:
+  /// A copy that lasts as long as the scope.
+  std::string_view kept(const std::string& name);
   void visit(const Step& step);
   void lower(const Step& step);
   Exprs outputs_of(const Step& step);
@@ -82,7 +85,10 @@ class Scope {
   Context& context_;
   ir::Builder& builder_;
   std::shared_ptr<const Frame> frame_;
-  std::unordered_map<std::string, Expr> values_;
+  /// Entries on the heap would leave a hole between any two nodes, and scatter what is made later.
+  std::unique_ptr<std::pmr::memory_resource> memory_ =
+      std::make_unique<std::pmr::monotonic_buffer_resource>();
+  std::pmr::unordered_map<std::string_view, Expr> values_{memory_.get()};
   Remainder remainder_;
   /// The outputs of unsupported nodes, and of all that depend on them.
   std::unordered_set<std::string> lost_;

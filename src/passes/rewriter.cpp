@@ -18,21 +18,29 @@ bool does_work(const Node& node) {
 
 }  // namespace
 
-Rewriter::Rewriter(ir::Graph& graph) : Builder(graph, reference::fold), ahead_(graph.nodes.size()) {
-  for (const Node& node : graph.nodes) ahead_.insert(&node);
+Rewriter::Rewriter(ir::Graph& graph) : Builder(graph, reference::fold) {}
+
+bool Rewriter::lies_ahead(const Node& node) {
+  if (!ahead_) {
+    ahead_.emplace(graph().nodes.size());
+    for (auto later = std::next(current_); later != graph().nodes.end(); ++later)
+      ahead_->insert(&*later);
+  }
+  return ahead_->contains(&node);
 }
 
 bool Rewriter::sweep(Rewrite rewrite) {
   auto& nodes = graph().nodes;
+  const size_t count = nodes.size();
   for (current_ = nodes.begin(); current_ != nodes.end(); ++current_) {
-    ahead_.erase(&*current_);
+    if (ahead_) ahead_->erase(&*current_);
     if (retired_.contains(&*current_)) continue;
     before_added_ = current_ == nodes.begin() ? nodes.end() : std::prev(current_);
     set_position(current_);
     set_origins(current_->origins);
     visit(*current_, rewrite);
   }
-  graph().remove_dead_nodes();
+  if (changed_ || nodes.size() != count) graph().remove_dead_nodes();
   return changed_;
 }
 

@@ -1,6 +1,7 @@
 // The driver that applies rules to a graph.
 #pragma once
 
+#include <optional>
 #include <unordered_set>
 
 #include "base/function_ref.h"
@@ -36,7 +37,7 @@ class Rewriter : public ir::Builder {
   /// The node that uses `value`, if nothing else does and it is no output.
   Node* only_user(Value value) const;
   /// Whether `node` comes after the current one, so that a new value may take its place.
-  bool lies_ahead(const Node& node) const { return ahead_.contains(&node); }
+  bool lies_ahead(const Node& node);
 
   /// For a rule that replaces other values beside the one it is given. What `new_value` is made of
   /// inherits the origins of the nodes that fall out of use. False if the shapes are not provably
@@ -55,7 +56,8 @@ class Rewriter : public ir::Builder {
   /// The node before those that the current rule has added, or the end.
   ir::Graph::Position before_added_;
   bool changed_ = false;
-  ir::NodeSet ahead_;
+  /// Made when it is first asked for, which saves most sweeps a walk over the graph.
+  std::optional<ir::NodeSet> ahead_;
   /// Out of use, but in the graph until the sweep ends.
   std::unordered_set<const Node*> retired_;
 };

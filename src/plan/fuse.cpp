@@ -1,8 +1,9 @@
 #include "plan/fuse.h"
 
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
+
+#include "ir/flat_map.h"
+#include "ir/node_set.h"
 
 namespace conrod::plan {
 namespace {
@@ -31,8 +32,8 @@ bool is_bias(const ir::Node& map) {
 
 /// For each product of bytes, and each Map that takes its sums towards bytes again: that product.
 /// Those Maps must stay with it, or its wide sums would have to be stored.
-std::unordered_map<const ir::Node*, const ir::Node*> find_byte_products(const Part& part) {
-  std::unordered_map<const ir::Node*, const ir::Node*> products;
+ir::NodeMap<const ir::Node*> find_byte_products(const Part& part) {
+  ir::NodeMap<const ir::Node*> products;
   for (const ir::Node* node : part.nodes) {
     if (ir::multiplies_bytes(*node)) {
       products[node] = node;
@@ -70,29 +71,32 @@ std::vector<Cluster> fuse(const Part& part) {
     const ir::Node* awaited = nullptr;
   };
   std::vector<Growing> growing;
-  std::unordered_map<const ir::Node*, size_t> homes;
-  std::unordered_set<const ir::Node*> stored;
+  ir::NodeMap<size_t> homes;
+  ir::NodeSet stored(part.outputs.size());
   for (const ir::Value& output : part.outputs) stored.insert(output.node);
-  auto byte_products = find_byte_products(part);
+  const auto byte_products = find_byte_products(part);
+  const auto product_of = [&](const ir::Node* map) {
+    return byte_products.contains(map) ? byte_products.at(map) : nullptr;
+  };
 
   // Walking backwards, a node joins its users if they are all Maps of one cluster and its shape.
   const auto home_of_users = [&](const ir::Node& node) -> std::optional<size_t> {
     if (stored.contains(&node) || node.users.empty() || !takes_epilogue(node)) return std::nullopt;
-    const auto first = homes.find(node.users[0]);
+    const size_t* first = homes.find(node.users[0]);
     const auto alike = [&](const ir::Node* user) {
-      const auto home = homes.find(user);
-      return home != homes.end() && home->second == first->second && user->op.is<op::Map>() &&
+      const size_t* home = homes.find(user);
+      return home != nullptr && *home == *first && user->op.is<op::Map>() &&
              user->types[0].shape == node.types[0].shape;
     };
-    if (first == homes.end() || !std::ranges::all_of(node.users, alike)) return std::nullopt;
-    const Growing& cluster = growing[first->second];
-    const ir::Node* own = node.op.is<op::Map>() ? byte_products[&node] : &node;
+    if (first == nullptr || !std::ranges::all_of(node.users, alike)) return std::nullopt;
+    const Growing& cluster = growing[*first];
+    const ir::Node* own = node.op.is<op::Map>() ? product_of(&node) : &node;
     const ir::Node* other = cluster.anchor != nullptr ? cluster.anchor : cluster.awaited;
     if (own != nullptr && other != nullptr && own != other) return std::nullopt;
     const bool has_room = node.op.is<op::Map>() ? cluster.maps.size() < kMostNodes &&
                                                       !(cluster.anchor != nullptr && is_bias(node))
                                                 : cluster.anchor == nullptr;
-    return has_room ? std::optional(first->second) : std::nullopt;
+    return has_room ? std::optional(*first) : std::nullopt;
   };
   for (auto at = part.nodes.rbegin(); at != part.nodes.rend(); ++at) {
     ir::Node* node = *at;
@@ -100,7 +104,7 @@ std::vector<Cluster> fuse(const Part& part) {
     if (home == growing.size()) growing.emplace_back();
     if (node->op.is<op::Map>()) {
       growing[home].maps.push_back(node);
-      if (const ir::Node* product = byte_products[node]) growing[home].awaited = product;
+      if (const ir::Node* product = product_of(node)) growing[home].awaited = product;
     } else {
       growing[home].anchor = node;
     }

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_map>
-#include <unordered_set>
+
+#include "ir/flat_map.h"
+#include "ir/node_set.h"
 
 namespace conrod::plan {
 namespace {
 
 namespace op = ir::op;
-using NodeSet = std::unordered_set<const ir::Node*>;
+using ir::NodeSet;
 
 bool is_tiny(const ir::Type& type) {
   constexpr int64_t kMostElements = 64;
@@ -30,8 +31,8 @@ bool needs_host(const ir::Node& node, const Backend& backend) {
 
 /// What the device cannot run, and the arithmetic on sizes that only such nodes are waiting for.
 NodeSet host_nodes(const ir::Graph& graph, const Backend& backend) {
-  NodeSet host;
-  NodeSet from_sizes;
+  NodeSet host(graph.nodes.size());
+  NodeSet from_sizes(graph.nodes.size());
   for (const ir::Node& node : graph.nodes) {
     const auto known = [&](const ir::Value& input) { return from_sizes.contains(input.node); };
     if (needs_host(node, backend)) {
@@ -77,7 +78,7 @@ class Levels {
 
  private:
   NodeSet host_;
-  std::unordered_map<const ir::Node*, int> levels_;
+  ir::NodeMap<int> levels_;
 };
 
 }  // namespace
@@ -85,7 +86,15 @@ class Levels {
 std::vector<Phase> partition(ir::Graph& graph, const Backend& backend) {
   const Levels levels(graph, backend);
   std::vector<Phase> phases;
-  std::set<std::pair<int, ir::Value>> imported;
+  // The first level that takes each value, and the others. Few values are taken by several.
+  ir::ValueMap<int> first_imports;
+  std::set<std::pair<int, ir::Value>> later_imports;
+  const auto is_new_import = [&](int level, const ir::Value& value) {
+    int& first = first_imports[value];
+    if (first != 0) return first != level && later_imports.emplace(level, value).second;
+    first = level;
+    return true;
+  };
   std::set<ir::Value> exported;
   const auto leaves_device = [&](const ir::Value& value) {
     if (!levels.on_device(value.node) || !exported.insert(value).second) return;
@@ -99,7 +108,7 @@ std::vector<Phase> partition(ir::Graph& graph, const Backend& backend) {
     for (const ir::Value& input : node.inputs) {
       if (levels.of(input.node) == level) continue;
       leaves_device(input);
-      if (!levels.on_device(&node) || !imported.emplace(level, input).second) continue;
+      if (!levels.on_device(&node) || !is_new_import(level, input)) continue;
       if (levels.is_source(*input.node)) {
         phase.device.nodes.push_back(input.node);
       } else {

@@ -1,8 +1,8 @@
 #include "plan/program.h"
 
 #include <algorithm>
-#include <map>
 
+#include "ir/flat_map.h"
 #include "plan/custom.h"
 
 namespace conrod::plan {
@@ -84,7 +84,7 @@ std::shared_ptr<const Schedule> Program::schedule_of(const ir::Node& node) const
 ir::Graph Program::make_driver(ir::Graph& graph, Backend& backend, const Pins& pins,
                                std::vector<Schedule*>& made) {
   ir::Graph driver(&graph);
-  std::map<ir::Value, ir::Value> copies;
+  ir::ValueMap<ir::Value> copies;
   // Nodes are appended as they are: a builder would infer and merge them all over again.
   const auto append = [&](ir::Node node, const ir::Values& stands_for) -> ir::Node& {
     node.users.clear();

@@ -6,6 +6,8 @@
 #include <set>
 
 #include "base/bytes.h"
+#include "ir/flat_map.h"
+#include "ir/node_set.h"
 #include "plan/fuse.h"
 #include "plan/recompute.h"
 #include "plan/strides.h"
@@ -65,7 +67,7 @@ class Scheduler {
     std::vector<Cluster> clusters = fuse(part_);
     if (!backend_.device().is_cpu()) recompute_small_maps(clusters, part_);
     wishes_ = gather_wishes(part_, clusters, backend_, pins_, schedule_.typical);
-    members_.insert(part_.nodes.begin(), part_.nodes.end());
+    for (const ir::Node* node : part_.nodes) members_.insert(node);
     for (const Cluster& cluster : clusters) {
       if (storage_ != DType::Float32 && cluster.is_contraction() &&
           !may_leave_half_range(cluster) && !wishes_[cluster.last().output()].pinned)
@@ -185,6 +187,8 @@ class Scheduler {
       }
     }
     step.group.formula = formula(cluster, read);
+    step.group.inputs.reserve(read.size());
+    step.inputs.reserve(read.size());
     for (const Placement& from : read) add_input(step, from);
     for (const ir::Node* node : cluster.nodes) ir::merge_origins(step.group.origins, node->origins);
 
@@ -412,7 +416,7 @@ class Scheduler {
   const DType storage_;
   Schedule schedule_;
   Wishes wishes_;
-  std::set<const ir::Node*> members_;
+  ir::NodeSet members_{part_.nodes.size()};
   /// The results of contractions that can be stored narrow.
   std::set<const ir::Node*> tame_;
   /// Where each input of a concatenation starts.
@@ -423,8 +427,8 @@ class Scheduler {
   std::vector<Placement> ports_;
   /// The output whose buffer a value can be computed straight into.
   std::map<ir::Value, int> destinations_;
-  std::map<ir::Value, Placement> placed_;
-  std::map<ir::Value, std::vector<Placement>> copies_;
+  ir::ValueMap<Placement> placed_;
+  ir::ValueMap<std::vector<Placement>> copies_;
 };
 
 }  // namespace

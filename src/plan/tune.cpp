@@ -4,7 +4,9 @@
 #include <atomic>
 #include <cmath>
 #include <map>
+#include <memory_resource>
 #include <mutex>
+#include <unordered_map>
 #include <utility>
 
 #include "base/error.h"
@@ -20,19 +22,24 @@ namespace {
 struct Choice {
   Schedule* schedule;
   Step* step;
+  /// In the order of the schedules and their steps.
+  size_t number = 0;
   std::vector<Tactic> tactics;
   /// What the timing cache is asked. Empty if there is nothing to time.
   std::string question;
   /// Among the distinct weights of all choices.
   size_t place = 0;
+  /// The size of its weights, if no earlier choice has them.
+  int64_t new_bytes = 0;
 };
 
-void for_each_with_progress(std::string_view stage, size_t count, FunctionRef<void(size_t)> task) {
-  trace(fmt::format("{}: {}", stage, count));
-  std::atomic<int64_t> done = 0;
-  const auto total = static_cast<int64_t>(count);
-  ThreadPool::shared().for_each(total, [&](int64_t index, int) {
-    progress(stage, done, total);  // only the calling thread has a listener
+/// The stage has `total` tasks, of which `before` are done.
+void for_each_with_progress(std::string_view stage, size_t count, FunctionRef<void(size_t)> task,
+                            size_t before, size_t total) {
+  if (before == 0) trace(fmt::format("{}: {}", stage, total));
+  std::atomic<int64_t> done = static_cast<int64_t>(before);
+  ThreadPool::shared().for_each(static_cast<int64_t>(count), [&](int64_t index, int) {
+    progress(stage, done, static_cast<int64_t>(total));  // only the calling thread has a listener
     task(index);
     ++done;
   });
@@ -67,12 +74,13 @@ void hold_contests(const std::vector<const Choice*>& contests, Backend& backend)
     for (size_t i = 0; i < choice->tactics.size(); ++i) entries.emplace_back(fields.size(), i);
     fields.emplace_back(choice->tactics.size());
   }
-  for_each_with_progress("compiling tactics", entries.size(), [&](size_t entry) {
+  const auto compile_entry = [&](size_t entry) {
     const auto [contest, i] = entries[entry];
     const Tactic& tactic = contests[contest]->tactics[i];
     const auto make = i + 1 < fields[contest].size() ? try_make : make_plainest;
     fields[contest][i] = {tactic.name, make(tactic, contests[contest]->step->group)};
-  });
+  };
+  for_each_with_progress("compiling tactics", entries.size(), compile_entry, 0, entries.size());
   const std::unique_ptr<Queue> queue = backend.make_queue();
   for (int64_t contest = 0; contest < std::ssize(contests); ++contest) {
     progress("timing tactics", contest, std::ssize(contests));
@@ -113,22 +121,53 @@ void make_kernel(Choice& choice, Cache& cache) {
   step.kernel->keep();
 }
 
-/// The host's copy of the largest constant that a step reads.
-const void* weights_of(const Choice& choice) {
+/// The host's copy of the largest constant that a step reads, or null if all are small.
+const Tensor* weights_of(const Choice& choice) {
+  // Steps that keep their order lie in order in memory, which is worth more than so few bytes.
+  constexpr int64_t kSmallBytes = 16 << 10;
   const Tensor* largest = nullptr;
   for (const Location& input : choice.step->inputs) {
     const Tensor& value = choice.schedule->buffers[input.buffer].value;
     if (largest == nullptr || value.byte_size() > largest->byte_size()) largest = &value;
   }
-  return largest != nullptr ? largest->data() : nullptr;
+  return largest != nullptr && largest->byte_size() > kSmallBytes ? largest : nullptr;
 }
 
 /// Puts the steps that share their weights next to each other, so that those are soon let go.
 void order_by_weights(std::vector<Choice>& choices) {
-  std::map<const void*, size_t> places;
-  for (Choice& choice : choices)
-    choice.place = places.emplace(weights_of(choice), places.size()).first->second;
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<const void*, size_t> places(&memory);
+  for (Choice& choice : choices) {
+    const Tensor* weights = weights_of(choice);
+    const auto [entry, is_new] =
+        places.try_emplace(weights != nullptr ? weights->data() : nullptr, places.size());
+    choice.place = entry->second;
+    if (is_new && weights != nullptr) choice.new_bytes = weights->byte_size();
+  }
   std::ranges::stable_sort(choices, {}, &Choice::place);
+}
+
+/// The runs of `choices` whose kernels are made side by side. One is short enough for its groups
+/// and tactics to stay in the processor's cache. And since weights are held twice while they are
+/// packed, it has only a part of them, however many threads there are.
+std::vector<std::span<Choice>> cut_into_batches(std::span<Choice> choices) {
+  constexpr size_t kMostChoices = 1024;
+  constexpr int64_t kFewBytes = 32 << 20;
+  int64_t all_bytes = 0;
+  for (const Choice& choice : choices) all_bytes += choice.new_bytes;
+  const int64_t most_bytes = std::max(kFewBytes, all_bytes / 4);
+  std::vector<std::span<Choice>> batches;
+  while (!choices.empty()) {
+    size_t count = 1;
+    for (int64_t bytes = choices[0].new_bytes; count < std::min(choices.size(), kMostChoices);
+         ++count) {
+      bytes += choices[count].new_bytes;
+      if (bytes > most_bytes && choices[count].new_bytes > 0) break;
+    }
+    batches.push_back(choices.first(count));
+    choices = choices.subspan(count);
+  }
+  return batches;
 }
 
 /// Lets go of each constant as soon as all the kernels that read it hold their own copy, so that
@@ -138,9 +177,8 @@ class ConstantReleaser {
   ConstantReleaser(const std::vector<Choice>& choices, Constants constants)
       : constants_(constants) {
     for (const Choice& choice : choices) {
-      for (const Location& input : choice.step->inputs) {
-        ++readers_[&choice.schedule->buffers[input.buffer]];
-      }
+      std::vector<int>& readers = readers_of(*choice.schedule);
+      for (const Location& input : choice.step->inputs) ++readers[input.buffer];
     }
   }
 
@@ -150,67 +188,89 @@ class ConstantReleaser {
     choice.tactics.clear();
     for (int i = 0; i < std::ssize(step.inputs); ++i) {
       if (constants_ == Constants::Released) step.group.inputs[i].constant.reset();
-      Buffer& buffer = choice.schedule->buffers[step.inputs[i].buffer];
-      if (!step.kernel->holds(i) || --readers_[&buffer] > 0) continue;
-      const Tensor source = std::exchange(buffer.value, {});
+      const int buffer = step.inputs[i].buffer;
+      if (!step.kernel->holds(i) || --readers_of(*choice.schedule)[buffer] > 0) continue;
+      const Tensor source = std::exchange(choice.schedule->buffers[buffer].value, {});
       release_pages({source.bytes(), source.owner()});
     }
   }
 
   /// Puts on the device what kernels read as they run.
   void upload_rest(Schedule& schedule, Backend& backend) {
-    for (Buffer& buffer : schedule.buffers) {
+    const std::vector<int>& readers = readers_of(schedule);
+    for (size_t i = 0; i < readers.size(); ++i) {
+      Buffer& buffer = schedule.buffers[i];
       if (buffer.kind != Buffer::Kind::Constant) continue;
       const Tensor source = std::exchange(buffer.value, {});
-      if (readers_[&buffer] == 0) continue;
+      if (readers[i] == 0) continue;
       buffer.value = backend.weights().get(source, "", [&] { return backend.upload(source); });
     }
   }
 
  private:
+  /// For each buffer, the steps that may still read it.
+  std::vector<int>& readers_of(const Schedule& schedule) {
+    return readers_.try_emplace(&schedule, schedule.buffers.size()).first->second;
+  }
+
   Constants constants_;
   std::mutex mutex_;
-  std::map<const Buffer*, int> readers_;
+  std::map<const Schedule*, std::vector<int>> readers_;
 };
+
+/// Asks for the tactics of each choice, and sees to it that the cache ranks those that have rivals.
+void find_tactics(std::span<Choice> batch, Backend& backend, const Pins& pins) {
+  std::vector<Choice*> choices;
+  for (Choice& choice : batch) choices.push_back(&choice);
+  std::ranges::sort(choices, {}, &Choice::number);
+  const std::string fingerprint = backend.fingerprint();
+  for (Choice* choice : choices) {
+    const Step& step = *choice->step;
+    Backend& runner = step.wide ? *pins.wide : backend;
+    choice->tactics = runner.tactics(step.group, choice->schedule->typical);
+    if (step.wide) {
+      for (Tactic& tactic : choice->tactics) tactic.name += " (pinned)";
+    }
+    if (choice->tactics.size() > 1 && is_timeable(step.group)) {
+      choice->question = fmt::format("ranking on {} of {} for {}", fingerprint,
+                                     join(choice->tactics, ",", std::mem_fn(&Tactic::name)),
+                                     signature(step.group));
+    }
+  }
+
+  std::vector<const Choice*> contests;
+  std::set<std::string_view> asked;
+  for (const Choice* choice : choices) {
+    if (!choice->question.empty() && asked.insert(choice->question).second &&
+        !backend.cache().find(choice->question)) {
+      contests.push_back(choice);
+    }
+  }
+  if (!contests.empty()) hold_contests(contests, backend);
+}
 
 }  // namespace
 
 void compile(const std::vector<Schedule*>& schedules, Backend& backend, const Pins& pins,
              Constants constants) {
   std::vector<Choice> choices;
-  const std::string fingerprint = backend.fingerprint();
   for (Schedule* schedule : schedules) {
-    for (Step& step : schedule->steps) {
-      Backend& runner = step.wide ? *pins.wide : backend;
-      Choice choice{schedule, &step, runner.tactics(step.group, schedule->typical)};
-      if (step.wide) {
-        for (Tactic& tactic : choice.tactics) tactic.name += " (pinned)";
-      }
-      if (choice.tactics.size() > 1 && is_timeable(step.group)) {
-        choice.question = fmt::format("ranking on {} of {} for {}", fingerprint,
-                                      join(choice.tactics, ",", std::mem_fn(&Tactic::name)),
-                                      signature(step.group));
-      }
-      choices.push_back(std::move(choice));
-    }
+    for (Step& step : schedule->steps) choices.push_back({schedule, &step, choices.size()});
   }
-
-  std::vector<const Choice*> contests;
-  std::set<std::string_view> asked;
-  for (const Choice& choice : choices) {
-    if (!choice.question.empty() && asked.insert(choice.question).second &&
-        !backend.cache().find(choice.question)) {
-      contests.push_back(&choice);
-    }
-  }
-  if (!contests.empty()) hold_contests(contests, backend);
-
   order_by_weights(choices);
   ConstantReleaser releaser(choices, constants);
-  for_each_with_progress("preparing kernels", choices.size(), [&](size_t i) {
-    make_kernel(choices[i], backend.cache());
-    releaser.after_kernel(choices[i]);
-  });
+  // A GPU compiles as it makes kernels, so each batch would wait for its slowest.
+  const std::vector<std::span<Choice>> batches =
+      backend.device().is_cpu() ? cut_into_batches(choices) : std::vector{std::span(choices)};
+  for (const std::span<Choice> batch : batches) {
+    find_tactics(batch, backend, pins);
+    const auto prepare = [&](size_t i) {
+      make_kernel(batch[i], backend.cache());
+      releaser.after_kernel(batch[i]);
+    };
+    for_each_with_progress("preparing kernels", batch.size(), prepare,
+                           batch.data() - choices.data(), choices.size());
+  }
   for (Schedule* schedule : schedules) releaser.upload_rest(*schedule, backend);
 }
 

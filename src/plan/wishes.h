@@ -1,9 +1,9 @@
 // How the users of each value would like it to be stored.
 #pragma once
 
-#include <map>
 #include <optional>
 
+#include "ir/flat_map.h"
 #include "plan/fuse.h"
 #include "plan/pins.h"
 
@@ -21,7 +21,7 @@ struct Wish {
   bool pinned = false;
 };
 
-using Wishes = std::map<ir::Value, Wish>;
+using Wishes = ir::ValueMap<Wish>;
 
 /// Carries the backend's demands backwards, through views and elementwise work.
 Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, const Backend& backend,

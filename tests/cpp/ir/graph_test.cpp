@@ -1,4 +1,5 @@
 #include "graph_fixture.h"
+#include "ir/flat_map.h"
 
 namespace conrod::ir {
 namespace {
@@ -24,6 +25,16 @@ TEST_F(Graphs, SizesThatCannotBeProvedEqualAreCheckedInTheRun) {
   EXPECT_EQ(
       failure({random({2, 3}), random({5, 2})}),
       "node 'product' (Test, node 1 of 1): the inner sizes of a matrix product differ: 3 and 5");
+}
+
+TEST_F(Graphs, AFlatMapKeepsItsEntriesInPlaceAsItGrows) {
+  const Value x = input({n});
+  ValueMap<int> numbers;
+  const int* first = &numbers[x];
+  for (int index = 1; index < 1000; ++index) numbers[{x.node, index}] = index;
+  for (int index = 0; index < 1000; ++index) EXPECT_EQ(numbers.at({x.node, index}), index);
+  EXPECT_EQ(numbers.find(x), first);
+  EXPECT_FALSE(numbers.contains(input({n})));
 }
 
 TEST_F(Graphs, SizesAreReadOnce) {
