@@ -62,4 +62,8 @@ if(CONROD_TESTS)
   add_subdirectory(tests/cpp)
   add_subdirectory(tests/fuzz)
   add_subdirectory(tests/idle_gpu)
+  # The sanitizers have an allocator of their own, and the tests for Arm do without the C library.
+  if(TARGET conrod_c AND NOT CONROD_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+    add_subdirectory(tests/allocations)
+  endif()
 endif()

@@ -5,6 +5,7 @@
 #include "engine.h"
 #include "engine/backends.h"
 #include "engine/c_kernel.h"
+#include "reference/spares.h"
 
 using namespace conrod;
 using c::required;
@@ -74,9 +75,16 @@ struct conrod_context {  // NOLINT(readability-identifier-naming)
     const c::Logging logging(log_);
     options_.stream = stream;
     options_.outputs_on_device = stream.has_value();
-    // An output of the last run may be an input of this one.
-    const Data last = std::exchange(outputs_, {});
-    outputs_ = engine_->run(inputs_, options_);
+    try {
+      // An output of the last run may be an input of this one, so it stays until this has ended.
+      engine_->run(inputs_, options_, arriving_);
+      outputs_ = arriving_;
+      reference::release(arriving_);
+    } catch (...) {
+      arriving_.clear();
+      outputs_.clear();
+      throw;
+    }
   }
 
   conrod_tensor output(const char* name) const {
@@ -121,6 +129,8 @@ struct conrod_context {  // NOLINT(readability-identifier-naming)
   Data inputs_;
   plan::RunOptions options_;
   Data outputs_;
+  /// The room in which a run gives its outputs.
+  Data arriving_;
   std::vector<Shape> predictions_;
 };
 

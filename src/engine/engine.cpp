@@ -14,6 +14,7 @@
 #include "engine/quantise.h"
 #include "onnx/reader.h"
 #include "passes/optimise.h"
+#include "plan/data.h"
 
 namespace conrod::engine {
 namespace {
@@ -82,12 +83,6 @@ plan::Pins make_pins(const onnx::Model& model, const Choices& choices, const pla
 ir::Graph live_graph(lower::Analysis analysis) {
   analysis.lowered.graph.remove_dead_nodes();
   return std::move(analysis.lowered.graph);
-}
-
-std::span<const Tensor> tensors_of(const Datum& datum) {
-  if (const auto* tensor = std::get_if<Tensor>(&datum)) return {tensor, 1};
-  if (const auto* sequence = std::get_if<Sequence>(&datum)) return *sequence;
-  return {};
 }
 
 bool overlap(const Tensor& a, const Tensor& b) {
@@ -173,11 +168,17 @@ void Engine::save(const std::string& path) const { write_engine_file(path, as_fi
 Bytes Engine::serialise() const { return engine::serialise(as_file()); }
 
 Data Engine::run(const Data& inputs, const plan::RunOptions& options) const {
+  Data outputs;
+  run(inputs, options, outputs);
+  return outputs;
+}
+
+void Engine::run(const Data& inputs, const plan::RunOptions& options, Data& outputs) const {
   signature_.check(inputs);
   check_devices(inputs, options);
   check_destinations(options);
   if (options.timeout) check_timeout(*options.timeout);
-  return executable_->run(inputs, options);
+  executable_->run(inputs, options, outputs);
 }
 
 void Engine::check_devices(const Data& inputs, const plan::RunOptions& options) const {
@@ -191,7 +192,8 @@ void Engine::check_devices(const Data& inputs, const plan::RunOptions& options) 
                  in_quotes(port.name), tensor.device(), device);
   };
   for (size_t i = 0; i < inputs.size(); ++i) {
-    for (const Tensor& item : tensors_of(inputs[i])) check(item, "input", signature_.inputs()[i]);
+    for (const Tensor& item : plan::tensors_of(inputs[i]))
+      check(item, "input", signature_.inputs()[i]);
   }
   for (size_t i = 0; i < options.into.size(); ++i) {
     const std::optional<Tensor>& buffer = options.into[i];

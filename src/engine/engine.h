@@ -36,6 +36,8 @@ class Engine {
 
   /// `inputs` are in the signature's order, and lie on the host or on the engine's device.
   Data run(const Data& inputs, const plan::RunOptions& options = {}) const;
+  /// The same, in the room that `outputs` has from an earlier run.
+  void run(const Data& inputs, const plan::RunOptions& options, Data& outputs) const;
 
   const Signature& signature() const { return signature_; }
   const Choices& choices() const { return choices_; }

@@ -47,8 +47,8 @@ class Context::Instance {
     runs_ = 0;
   }
 
-  void run(Queue& queue, const Tensor& arena, const std::vector<Tensor>& inputs,
-           const std::vector<Tensor>& outputs, Timings* timings) {
+  void run(Queue& queue, const Tensor& arena, std::span<const Tensor> inputs,
+           std::span<const Tensor> outputs, Timings* timings) {
     if (calls_.empty()) make_calls(arena.data<char>());
     for (const Port& port : ports_) {
       void* address = (port.is_input ? inputs : outputs)[port.number].data<char>() + port.offset;
@@ -146,8 +146,16 @@ Context::Context(Backend& backend)
 
 Context::~Context() = default;
 
+reference::Frame& Context::frame_for(const ir::Graph& driver) {
+  return scratch_.frames
+      .try_emplace(&driver, driver, scratch_.spares, reference::Frame::Sizes::Remembered)
+      .first->second;
+}
+
+void Context::drop_scratch() { scratch_ = {}; }
+
 void Context::run(const std::shared_ptr<const Schedule>& schedule, const ir::Binding& binding,
-                  const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
+                  std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                   Timings* timings) {
   Instance& instance = instance_for(schedule, binding);
   if (instance.arena_bytes() > arena_.count()) {

@@ -2,131 +2,20 @@
 
 #include <algorithm>
 #include <mutex>
-#include <set>
 
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/report.h"
-#include "base/system.h"
-#include "plan/custom.h"
+#include "plan/data.h"
 #include "plan/program.h"
 #include "plan/region_plans.h"
 #include "plan/run_limit.h"
+#include "plan/runner.h"
+#include "plan/streams.h"
 #include "reference/fold.h"
-#include "reference/interpreter.h"
 
 namespace conrod::plan {
 namespace {
-
-bool is_aligned(const Tensor& tensor) {
-  return reinterpret_cast<uintptr_t>(tensor.data()) % kPortAlignment == 0;
-}
-
-Tensor copy_to(Device device, const Tensor& tensor, Queue& queue) {
-  if (tensor.dtype() == DType::String) return tensor.clone();
-  Tensor copy = device.is_cpu() ? Tensor(tensor.dtype(), tensor.shape())
-                                : queue.allocate(tensor.dtype(), tensor.shape());
-  queue.copy(tensor, copy);
-  return copy;
-}
-
-Datum with_tensors(Datum datum, FunctionRef<Tensor(const Tensor&)> change) {
-  if (auto* tensor = std::get_if<Tensor>(&datum)) *tensor = change(*tensor);
-  if (auto* sequence = std::get_if<Sequence>(&datum)) {
-    for (Tensor& item : *sequence) item = change(item);
-  }
-  return datum;
-}
-
-/// One run of a program.
-class Runner : public reference::Interpreter {
- public:
-  Runner(const Program& program, Context& context, Device device, RegionPlans& regions,
-         Timings* timings, Watcher* watcher = nullptr)
-      : program_(program),
-        context_(context),
-        device_(device),
-        regions_(regions),
-        timings_(timings),
-        watcher_(watcher) {}
-
-  /// Computes `value` straight into `tensor`, if that turns out to fit.
-  void aim(ir::Value value, const Tensor& tensor) { targets_.emplace(value, tensor); }
-
- protected:
-  Data evaluate(const ir::Node& node, const Data& inputs, const ir::Binding& binding) override {
-    if (const auto schedule = program_.schedule_of(node))
-      return launch(node, schedule, inputs, binding);
-    const DeviceCall* plugin = device_call(node);
-    const double start = timings_ != nullptr ? now() : 0;
-    Data results = plugin != nullptr ? plugin->run(inputs, context_.queue())
-                                     : Interpreter::evaluate(node, inputs, binding);
-    if (timings_ != nullptr && plugin != nullptr) context_.queue().wait();
-    if (timings_ != nullptr) count_time(&node, start);
-    return results;
-  }
-
-  Data run_deferred(const ir::op::Deferred& op, Data inputs) override {
-    const std::shared_ptr<const Program> program = regions_.get(op.region, inputs);
-    const double start = timings_ != nullptr ? now() : 0;
-    Data results = Runner(*program, context_, device_, regions_, nullptr, watcher_)
-                       .run(program->driver(), std::move(inputs));
-    if (timings_ != nullptr) {
-      context_.queue().wait();
-      count_time(&op, start);
-    }
-    return results;
-  }
-
-  Datum to_host(const Datum& datum) override {
-    return with_tensors(datum, [&](const Tensor& tensor) {
-      return tensor.device().is_cpu() ? tensor : copy_to({}, tensor, context_.queue());
-    });
-  }
-
- private:
-  void count_time(const void* key, double start) {
-    Measure& measure = (*timings_)[key];
-    measure.seconds += now() - start;
-    ++measure.calls;
-  }
-
-  bool is_port(const Tensor& tensor) const {
-    return tensor.device() == device_ && is_aligned(tensor);
-  }
-
-  Data launch(const ir::Node& node, const std::shared_ptr<const Schedule>& schedule,
-              const Data& data, const ir::Binding& binding) {
-    Queue& queue = context_.queue();
-    std::vector<Tensor> inputs;
-    for (const Datum& datum : data) {
-      const auto& tensor = std::get<Tensor>(datum);
-      inputs.push_back(is_port(tensor) ? tensor : copy_to(device_, tensor, queue));
-    }
-    std::vector<Tensor> outputs;
-    for (int i = 0; const ir::Type& type : schedule->outputs) {
-      const Shape shape = ir::evaluate(type.shape, binding);
-      const auto target = targets_.find({const_cast<ir::Node*>(&node), i++});
-      const bool fits = target != targets_.end() && is_port(target->second) &&
-                        target->second.dtype() == type.dtype && target->second.shape() == shape;
-      outputs.push_back(fits ? target->second : queue.allocate(type.dtype, shape));
-    }
-    if (watcher_ != nullptr) {
-      watcher_->run(*schedule, binding, inputs, outputs, queue);
-    } else {
-      context_.run(schedule, binding, inputs, outputs, timings_);
-    }
-    return {outputs.begin(), outputs.end()};
-  }
-
-  const Program& program_;
-  Context& context_;
-  Device device_;
-  RegionPlans& regions_;
-  Timings* timings_;
-  Watcher* watcher_;
-  std::map<ir::Value, Tensor> targets_;
-};
 
 bool overlap(const Tensor& a, const Tensor& b) {
   return a.device() == b.device() && a.data<char>() < b.data<char>() + b.byte_size() &&
@@ -137,12 +26,20 @@ bool overlap(const Tensor& a, const Tensor& b) {
 bool is_apart(const std::vector<std::optional<Tensor>>& targets, const Data& inputs) {
   bool apart = true;
   for (const Datum& input : inputs) {
-    with_tensors(input, [&](const Tensor& tensor) {
+    for (const Tensor& tensor : tensors_of(input)) {
       for (const auto& target : targets) apart &= !target || !overlap(*target, tensor);
-      return tensor;
-    });
+    }
   }
   return apart;
+}
+
+/// The caller's memory, which a device may use after a run has returned.
+Data memory_lent(const Data& inputs, const RunOptions& options) {
+  Data lent = inputs;
+  for (const auto& target : options.into) {
+    if (target) lent.emplace_back(*target);
+  }
+  return lent;
 }
 
 }  // namespace
@@ -197,6 +94,7 @@ class Executable::State {
       if (!stream) queue.wait();
     } catch (...) {
       failure = std::current_exception();
+      context->drop_scratch();
     }
     queue.finish(stream || failure ? alive : Data());
     const std::lock_guard lock(mutex_);
@@ -205,25 +103,21 @@ class Executable::State {
     if (failure) std::rethrow_exception(failure);
   }
 
-  Data run(const Data& inputs, const RunOptions& options, Timings* timings) {
+  void run(const Data& inputs, const RunOptions& options, Timings* timings, Data& outputs) {
     const Program& program = program_for(inputs);
-    const ir::Values& ports = program.driver().outputs;
     if (!options.stream) wait();  // brings to light what went wrong in runs that did not wait
-    Data alive = inputs;
-    Data outputs;
-    for (const auto& target : options.into) {
-      if (target) alive.emplace_back(*target);
-    }
+    const Data alive = backend->device().is_cpu() ? Data() : memory_lent(inputs, options);
     with_context(options.stream, alive, [&](Context& context) {
       Runner runner(program, context, backend->device(), regions_, timings);
       const bool apart = is_apart(options.into, inputs);
-      for (size_t i = 0; apart && i < options.into.size(); ++i) {
-        if (options.into[i]) runner.aim(ports[i], *options.into[i]);
+      if (apart) runner.aim(options.into);
+      if (timings != nullptr) {
+        outputs = runner.run(program.driver(), inputs);  // remembers nothing, so all is timed
+      } else {
+        runner.run(context.frame_for(program.driver()), inputs, outputs);
       }
-      outputs = runner.run(program.driver(), inputs);
       deliver(outputs, program, options, apart, context.queue());
     });
-    return outputs;
   }
 
   Data watch(ir::Graph graph, const Data& inputs, Watcher& watcher) {
@@ -303,20 +197,23 @@ class Executable::State {
                Queue& queue) const {
     const ir::Values& ports = program.driver().outputs;
     const Device device = options.outputs_on_device ? backend->device() : Device();
-    const auto target_of = [&](size_t i) {
-      return i < options.into.size() ? options.into[i] : std::nullopt;
+    const auto target_of = [&](size_t i) -> const Tensor* {
+      if (i >= options.into.size()) return nullptr;
+      const std::optional<Tensor>& target = options.into[i];
+      return target ? &*target : nullptr;
     };
     for (size_t i = 0; i < outputs.size(); ++i) {
       const bool fresh = program.schedule_of(*ports[i].node) != nullptr &&
                          std::ranges::count(ports, ports[i]) == 1;
-      outputs[i] = with_tensors(std::move(outputs[i]), [&](const Tensor& tensor) {
-        const bool stays = target_of(i) ? fresh || apart : fresh && tensor.device() == device;
-        return stays ? tensor : copy_to(device, tensor, queue);
-      });
+      for (Tensor& tensor : tensors_of(outputs[i])) {
+        const bool stays =
+            target_of(i) != nullptr ? fresh || apart : fresh && tensor.device() == device;
+        if (!stays) tensor = copy_to(device, tensor, queue);
+      }
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const std::optional<Tensor> target = target_of(i);
-      if (!target) continue;
+      const Tensor* target = target_of(i);
+      if (target == nullptr) continue;
       const auto* result = std::get_if<Tensor>(&outputs[i]);
       CONROD_CHECK(result != nullptr, "output {} is not a tensor, so it cannot go into a buffer",
                    i + 1);
@@ -344,15 +241,20 @@ Executable::~Executable() = default;
 
 Data Executable::run(const Data& inputs, const RunOptions& options) const {
   Data outputs;
-  within_limits(options, [&] { outputs = state_->run(inputs, options, nullptr); });
+  run(inputs, options, outputs);
   return outputs;
+}
+
+void Executable::run(const Data& inputs, const RunOptions& options, Data& outputs) const {
+  within_limits(options, [&] { state_->run(inputs, options, nullptr, outputs); });
 }
 
 std::vector<StepReport> Executable::steps() const { return state_->programs.front().report(); }
 
 std::vector<StepReport> Executable::profile(const Data& inputs) const {
   Timings timings;
-  state_->run(inputs, {.outputs_on_device = true}, &timings);
+  Data outputs;
+  state_->run(inputs, {.outputs_on_device = true}, &timings, outputs);
   return state_->program_for(inputs).report(&timings);
 }
 

@@ -82,6 +82,8 @@ class Executable {
   /// Thread-safe. The inputs have the graph's types and ranks, and lie on the host or on the
   /// backend's device. Outputs belong to the caller, and share memory with nothing.
   Data run(const Data& inputs, const RunOptions& options = {}) const;
+  /// The same, in the room that `outputs` has from an earlier run.
+  void run(const Data& inputs, const RunOptions& options, Data& outputs) const;
 
   /// The steps of the plan that was tuned first, or of the general plan.
   std::vector<StepReport> steps() const;

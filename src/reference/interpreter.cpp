@@ -1,13 +1,12 @@
 #include "reference/interpreter.h"
 
-#include <bit>
 #include <utility>
 
 #include "base/error.h"
 #include "base/report.h"
 #include "ir/infer.h"
+#include "reference/elements.h"
 #include "reference/evaluate.h"
-#include "reference/operations.h"
 
 namespace conrod::reference {
 namespace {
@@ -35,218 +34,207 @@ bool defines(const ir::Node& node, const ir::Dim& dim) {
   return dim.symbol_name() != nullptr && std::ranges::count(node.defines, *dim.symbol_name()) > 0;
 }
 
-/// Binds the symbols that first appear in the node's types, from the shapes that it really gave.
-void bind_shapes(const ir::Node& node, const Data& results, ir::Binding& binding) {
-  for (size_t i = 0; i < results.size(); ++i) {
+/// Binds the symbols that first appear in a node's types, from the shapes that it really gave.
+void bind_shapes(const Frame::Slot& slot, Frame& frame) {
+  const ir::Node& node = *slot.node;
+  for (size_t i = 0; i < slot.results.size(); ++i) {
     const ir::Type& type = node.types[i];
     if (!type.is_tensor()) continue;
-    const Tensor& tensor = as_tensor(results[i]);
+    const Tensor& tensor = as_tensor(slot.results[i]);
     CONROD_CHECK(tensor.rank() == type.rank(), "{} is given where {} is expected", tensor, type);
     for (int axis = 0; axis < type.rank(); ++axis) {
       const std::string* name = type.shape[axis].symbol_name();
       if (name == nullptr) continue;
-      const auto [entry, added] = binding.try_emplace(*name, tensor.shape()[axis]);
-      if (!added && defines(node, type.shape[axis])) entry->second = tensor.shape()[axis];
+      if (!frame.binding().contains(*name) || defines(node, type.shape[axis]))
+        frame.bind(*name, tensor.shape()[axis]);
     }
   }
 }
 
-void bind_values(const ir::Dims& symbols, const Tensor& values, ir::Binding& binding) {
-  for (size_t i = 0; i < symbols.size(); ++i) {
-    const int64_t value = values.data<int64_t>()[i];
+/// An element of a host tensor, as `convert` to Int64 would give it.
+int64_t integer_at(const Tensor& tensor, int64_t index) {
+  const DType dtype = tensor.dtype();
+  const DType wide = wide_type(dtype);
+  alignas(double) std::array<std::byte, sizeof(double)> widened{};
+  widen(dtype, tensor.data<char>() + index * size_of(dtype), widened.data(), 1);
+  int64_t value = 0;
+  narrow(wide, widened.data(), DType::Int64, &value, 1);
+  return value;
+}
+
+void bind_values(const ir::Dims& symbols, const Tensor& values, Frame& frame) {
+  for (int64_t i = 0; i < std::ssize(symbols); ++i) {
+    const int64_t value = integer_at(values, i);
     const ir::Interval bounds = symbols[i].bounds();
     CONROD_CHECK(value >= bounds.low && value <= bounds.high,
                  "it is given {} where a number from {} to {} is needed", value, bounds.low,
                  bounds.high);
-    if (const std::string* name = symbols[i].symbol_name()) binding.insert_or_assign(*name, value);
+    if (const std::string* name = symbols[i].symbol_name()) frame.bind(*name, value);
   }
 }
 
-/// Joins what each trip of a loop gives for one of its results.
-class Trips {
- public:
-  void add(const Tensor& trip) {
-    if (!first_) first_ = trip;
-    CONROD_CHECK(trip.shape() == first_->shape() && trip.dtype() == first_->dtype(),
-                 "its trips give {} and {}, which cannot be stacked", *first_, trip);
-    Shape shape = trip.shape();
-    shape.insert(shape.begin(), 1);
-    parts_.push_back(trip.reshaped(shape));
-    // A small tensor takes several times the memory of its elements, so those are joined early.
-    if (trip.byte_size() > kSmallBytes || ++loose_ < kMostLoose) return;
-    const Tensor block = concat(Tensors(parts_.end() - loose_, parts_.end()), 0);
-    parts_.resize(parts_.size() - std::exchange(loose_, 0));
-    parts_.push_back(block);
+void check_requirement(const op::Require& fact, const ir::Binding& binding) {
+  const int64_t a = fact.a.evaluate(binding);
+  const int64_t b = fact.b.evaluate(binding);
+  try {
+    ir::settle({a, fact.relation, b});  // a copy of the message would allocate
+  } catch (const Error&) {
+    throw Error(ir::with_sizes(fact.message, a, b));
   }
+}
 
-  Tensor stacked(const ir::Node& loop, const ir::Type& type, const ir::Binding& binding) const {
-    if (first_) return concat(parts_, 0);
-    Shape shape = {0};
-    for (int axis = 1; axis < type.rank(); ++axis) {
-      shape.push_back(defines(loop, type.shape[axis]) ? 0 : type.shape[axis].evaluate(binding));
-    }
-    return {type.dtype, shape};
+/// Starts a run of `frame`. `give` puts each of its `count` inputs in its place.
+void enter(Frame& frame, const ir::Binding& outer, size_t count,
+           FunctionRef<void(size_t input, Datum& place)> give) {
+  CONROD_CHECK(count == frame.inputs().size(), "a graph of {} inputs is given {}",
+               frame.inputs().size(), count);
+  frame.reset_binding(outer);
+  for (size_t i = 0; i < count; ++i) {
+    Frame::Slot& slot = *frame.inputs()[i];
+    give(i, slot.results[0]);
+    on_behalf_of(*slot.node, [&] { bind_shapes(slot, frame); });
+    frame.keep_results(slot);
   }
+}
 
- private:
-  static constexpr int64_t kSmallBytes = 4096;
-  static constexpr int kMostLoose = 256;
+/// Makes `datum` a tensor that has one element on `rank` axes.
+template <class T>
+void set_single(Datum& datum, T value, int rank, Frame& frame, Frame::Slot& slot) {
+  slot.shape.assign(rank, 1);
+  Tensor& tensor = tensor_in(datum);
+  frame.spares().lend(dtype_of<T>(), slot.shape, tensor);
+  *tensor.data<T>() = value;
+}
 
-  std::optional<Tensor> first_;
-  Tensors parts_;
-  int loose_ = 0;
-};
+/// Gives a loop's result `index`, which stacks its trips.
+void finish_stack(Trips& trips, size_t index, Frame& frame, Frame::Slot& slot) {
+  Tensor& stack = tensor_in(slot.results[index]);
+  if (!trips.empty()) return trips.finish(frame.spares(), stack);
+  const ir::Type& type = slot.node->op.as<op::Loop>()->results[index];
+  slot.shape.assign(1, 0);
+  for (int axis = 1; axis < type.rank(); ++axis) {
+    const ir::Dim& dim = type.shape[axis];
+    slot.shape.push_back(defines(*slot.node, dim) ? 0 : dim.evaluate(frame.binding()));
+  }
+  frame.spares().lend(type.dtype, slot.shape, stack);
+}
 
 }  // namespace
 
-/// The results of a graph's nodes, each kept until its last use.
-class Interpreter::Frame {
- public:
-  explicit Frame(const ir::Graph& graph) : slots_(std::bit_ceil(2 * graph.nodes.size() + 1)) {
-    for (const ir::Node& node : graph.nodes) {
-      for (const ir::Value& input : node.inputs) ++slot(input.node).uses;
-    }
-    for (const ir::Value& output : graph.outputs) ++slot(output.node).uses;
-  }
-
-  void keep(const ir::Node& node, Data results) {
-    if (results.empty()) return;
-    if (Slot& kept = slot(&node); kept.uses > 0) kept.results = std::move(results);
-  }
-
-  void fetch(const ir::Values& values, Data& data) {
-    for (const ir::Value& value : values) {
-      Slot& kept = slot(value.node);
-      if (--kept.uses > 0) {
-        data.push_back(kept.results[value.index]);
-      } else {
-        data.push_back(std::move(kept.results[value.index]));
-        kept.results.clear();
-      }
-    }
-  }
-
- private:
-  struct Slot {
-    const ir::Node* node = nullptr;
-    int uses = 0;
-    Data results;
-  };
-
-  /// An open hash table, which costs a run one allocation however many nodes there are.
-  Slot& slot(const ir::Node* node) {
-    for (size_t at = std::bit_cast<uintptr_t>(node) * 0x9e3779b97f4a7c15U >> 32U;; ++at) {
-      Slot& found = slots_[at & (slots_.size() - 1)];
-      if (found.node == nullptr) found.node = node;
-      if (found.node == node) return found;
-    }
-  }
-
-  std::vector<Slot> slots_;
-};
-
-Data Interpreter::run(const ir::Graph& graph, Data inputs, ir::Binding binding) {
-  CONROD_CHECK(inputs.size() == graph.inputs.size(), "a graph of {} inputs is given {}",
-               graph.inputs.size(), inputs.size());
-  Frame frame(graph);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const ir::Node& node = *graph.inputs[i].node;
-    Data given;
-    given.push_back(std::move(inputs[i]));
-    on_behalf_of(node, [&] { bind_shapes(node, given, binding); });
-    frame.keep(node, std::move(given));
-  }
-  Data arguments;
-  for (const ir::Node& node : graph.nodes) {
-    if (node.op.is<op::Input>()) continue;
-    frame.fetch(node.inputs, arguments);
-    Data results = run_node(node, arguments, binding);
-    arguments.clear();
-    if (results.size() != node.types.size()) {
-      ir::fail_at(node.origins,
-                  fmt::format("it gave {} results, not {}", results.size(), node.types.size()));
-    }
-    if (!node.defines.empty()) on_behalf_of(node, [&] { bind_shapes(node, results, binding); });
-    frame.keep(node, std::move(results));
-  }
-  frame.fetch(graph.outputs, arguments);
-  return arguments;
+Data Interpreter::run(const ir::Graph& graph, Data inputs, const ir::Binding& binding) {
+  Spares spares;
+  Frame frame(graph, spares, Frame::Sizes::Recomputed);
+  enter(frame, binding, inputs.size(), [&](size_t i, Datum& place) { place.swap(inputs[i]); });
+  Data outputs;
+  walk(frame, outputs);
+  return outputs;
 }
 
-Data Interpreter::run_node(const ir::Node& node, Data& inputs, ir::Binding& binding) {
+void Interpreter::run(Frame& frame, const Data& inputs, Data& outputs) {
+  enter(frame, {}, inputs.size(), [&](size_t i, Datum& place) { place = inputs[i]; });
+  walk(frame, outputs);
+}
+
+void Interpreter::walk(Frame& frame, Data& outputs) {
+  for (Frame::Slot& slot : frame.slots()) {
+    const ir::Node& node = *slot.node;
+    if (node.op.is<op::Input>() || frame.remembers(slot)) continue;
+    Frame::fetch_arguments(slot);
+    run_node(frame, slot);
+    if (slot.results.size() != node.types.size()) {
+      ir::fail_at(node.origins, fmt::format("it gave {} results, not {}", slot.results.size(),
+                                            node.types.size()));
+    }
+    if (!node.defines.empty()) on_behalf_of(node, [&] { bind_shapes(slot, frame); });
+    frame.keep_results(slot);
+  }
+  frame.fetch_outputs(outputs);
+}
+
+void Interpreter::run_node(Frame& frame, Frame::Slot& slot) {
+  const ir::Node& node = *slot.node;
+  Data& inputs = slot.arguments;
   if (const auto* fact = node.op.as<op::Require>()) {
-    on_behalf_of(node, [&] {
-      ir::settle(
-          {fact->a.evaluate(binding), fact->relation, fact->b.evaluate(binding), fact->message});
-    });
-    return {};
-  }
-  if (const auto* read = node.op.as<op::ReadSizes>()) {
-    on_behalf_of(node, [&] { bind_values(read->symbols, read_integers(inputs[0]), binding); });
-    return {};
-  }
-  if (const auto* branch = node.op.as<op::If>()) {
-    const bool holds = read_scalar(node, inputs[0]) != 0;
-    inputs.erase(inputs.begin());
-    return run(holds ? *branch->then_branch : *branch->else_branch, std::move(inputs), binding);
-  }
-  if (node.op.is<op::Loop>()) return run_loop(node, std::move(inputs), binding);
-  if (const auto* deferred = node.op.as<op::Deferred>()) {
+    on_behalf_of(node, [&] { check_requirement(*fact, frame.binding()); });
+  } else if (const auto* read = node.op.as<op::ReadSizes>()) {
+    Datum room;
+    on_behalf_of(node, [&] { bind_values(read->symbols, on_host(inputs[0], room), frame); });
+  } else if (const auto* branch = node.op.as<op::If>()) {
+    Frame& taken = read_scalar(node, inputs[0]) != 0 ? frame.inner(slot, 0, *branch->then_branch)
+                                                     : frame.inner(slot, 1, *branch->else_branch);
+    enter(taken, frame.binding(), inputs.size() - 1,
+          [&](size_t i, Datum& place) { hand_over(inputs[i + 1], place); });
+    walk(taken, slot.results);
+  } else if (node.op.is<op::Loop>()) {
+    run_loop(frame, slot);
+  } else if (const auto* deferred = node.op.as<op::Deferred>()) {
     for (const int i : deferred->region->inspected_inputs()) inputs[i] = to_host(inputs[i]);
-    return run_deferred(*deferred, std::move(inputs));
+    slot.results = run_deferred(*deferred, std::exchange(inputs, {}));
+  } else {
+    on_behalf_of(node, [&] { compute(node, inputs, frame.binding(), slot.results); });
   }
-  return on_behalf_of(node, [&] { return evaluate(node, inputs, binding); });
 }
 
-Data Interpreter::run_loop(const ir::Node& node, Data inputs, const ir::Binding& binding) {
+void Interpreter::run_loop(Frame& frame, Frame::Slot& slot) {
+  const ir::Node& node = *slot.node;
   const op::Loop& loop = *node.op.as<op::Loop>();
+  Frame& body = frame.inner(slot, 0, *loop.body);
+  Data& inputs = slot.arguments;
+  Data& outputs = slot.trip_results;
   const int64_t limit = read_scalar(node, inputs[0]);
   bool proceed = read_scalar(node, inputs[1]) != 0;
-  inputs[1] = Tensor::scalar(true).reshaped(Shape(loop.body->inputs[1].rank(), 1));
-  std::vector<Trips> stacked(loop.results.size() - loop.carried);
+  set_single(inputs[1], true, loop.body->inputs[1].rank(), frame, slot);
+  slot.stacks.resize(loop.results.size() - loop.carried);
   for (int64_t trip = 0; proceed && trip < limit; ++trip) {
     check_interrupt();
-    inputs[0] = Tensor::scalar(trip);
+    set_single(inputs[0], trip, 0, frame, slot);
     // Copying a carried sequence would cost as much as its length, on every trip.
-    Data arguments;
-    for (int i = 0; i < std::ssize(inputs); ++i) {
+    enter(body, frame.binding(), inputs.size(), [&](size_t i, Datum& place) {
       const bool is_carried = i >= 2 && i < 2 + loop.carried;
-      arguments.push_back(is_carried ? std::move(inputs[i]) : Datum(inputs[i]));
-    }
-    Data outputs = run(*loop.body, std::move(arguments), binding);
+      is_carried ? hand_over(inputs[i], place) : void(place = inputs[i]);
+    });
+    walk(body, outputs);
     proceed = read_scalar(node, outputs[0]) != 0;
-    std::move(outputs.begin() + 1, outputs.begin() + 1 + loop.carried, inputs.begin() + 2);
-    for (size_t i = 0; i < stacked.size(); ++i) {
-      const Datum part = to_host(outputs[1 + loop.carried + i]);
-      on_behalf_of(node, [&] { stacked[i].add(as_tensor(part)); });
+    for (int i = 0; i < loop.carried; ++i) hand_over(outputs[1 + i], inputs[2 + i]);
+    for (size_t i = 0; i < slot.stacks.size(); ++i) {
+      Datum room;
+      on_behalf_of(node, [&] {
+        slot.stacks[i].add(on_host(outputs[1 + loop.carried + i], room), limit, frame.spares());
+      });
     }
+    release(outputs);
   }
-  Data results(inputs.begin() + 2, inputs.begin() + 2 + loop.carried);
-  for (const Trips& trips : stacked) {
-    const ir::Type& type = loop.results[results.size()];
-    results.emplace_back(on_behalf_of(node, [&] { return trips.stacked(node, type, binding); }));
+  for (int i = 0; i < loop.carried; ++i) hand_over(inputs[2 + i], slot.results[i]);
+  for (size_t i = 0; i < slot.stacks.size(); ++i) {
+    on_behalf_of(node, [&] { finish_stack(slot.stacks[i], loop.carried + i, frame, slot); });
   }
-  return results;
 }
 
-Tensor Interpreter::read_integers(const Datum& datum) {
-  return convert(as_tensor(to_host(datum)), DType::Int64);
+const Tensor& Interpreter::on_host(const Datum& datum, Datum& room) {
+  const Tensor& tensor = as_tensor(datum);
+  return tensor.device().is_cpu() ? tensor : as_tensor(room = to_host(datum));
 }
 
 int64_t Interpreter::read_scalar(const ir::Node& node, const Datum& datum) {
   return on_behalf_of(node, [&] {
-    const Tensor tensor = read_integers(datum);
+    Datum room;
+    const Tensor& tensor = on_host(datum, room);
     CONROD_CHECK(tensor.count() == 1, "a condition or a trip limit has {} elements, not 1",
                  tensor.count());
-    return *tensor.data<int64_t>();
+    return integer_at(tensor, 0);
   });
 }
 
+void Interpreter::compute(const ir::Node& node, const Data& inputs, const ir::Binding& binding,
+                          Data& results) {
+  results = evaluate(node, inputs, binding);
+}
+
 Data Interpreter::evaluate(const ir::Node& node, const Data& inputs, const ir::Binding& binding) {
-  Data on_host;
-  on_host.reserve(inputs.size());
-  for (const Datum& input : inputs) on_host.push_back(to_host(input));
-  return reference::evaluate(node.op, on_host, binding);
+  Data copies;
+  copies.reserve(inputs.size());
+  for (const Datum& input : inputs) copies.push_back(to_host(input));
+  return reference::evaluate(node.op, copies, binding);
 }
 
 Data Interpreter::run_deferred(const op::Deferred& op, Data inputs) {
