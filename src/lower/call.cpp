@@ -4,6 +4,7 @@
 #include "lower/scope.h"
 #include "lower/sequence.h"
 #include "reference/evaluate.h"
+#include "reference/fold_later.h"
 
 namespace conrod::lower {
 namespace {
@@ -147,6 +148,7 @@ Dim Call::size(int i, ir::Interval bounds) {
 }
 
 const Tensor& Call::known_tensor(int i) {
+  reference::fold_now(builder().graph(), input(i));
   const Tensor* tensor = input(i).constant();
   if (tensor != nullptr) return *tensor;
   unknown_.push_back(i);

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "lower/context.h"
+#include "reference/fold.h"
+#include "reference/fold_later.h"
 
 namespace conrod::lower {
 namespace {
@@ -38,7 +40,7 @@ Exprs with_passed(Exprs arguments, const Exprs& captured) {
 class Inner {
  public:
   explicit Inner(ir::Builder& outer)
-      : graph_(std::make_shared<ir::Graph>(&outer.graph())), builder(*graph_, outer.folder()) {
+      : graph_(std::make_shared<ir::Graph>(&outer.graph())), builder(*graph_, reference::fold) {
     builder.set_origins(outer.origins());
   }
 
@@ -49,6 +51,7 @@ class Inner {
   Exprs capture(const Exprs& outer) {
     Exprs inner;
     for (const Expr& value : outer) {
+      reference::fold_now(*graph_, value);
       inner.push_back(is_passed(value) ? input(value.type())
                       : value          ? add(builder, value.node->op, {})[0]
                                        : Expr());

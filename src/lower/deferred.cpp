@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "lower/sequence.h"
 #include "reference/fold.h"
+#include "reference/fold_later.h"
 
 namespace conrod::lower {
 namespace {
@@ -115,6 +116,7 @@ void defer(Scope& scope, const Remainder& remainder, const std::vector<std::stri
     for (const std::string& name : scope.context().reads(*step.node)) {
       if (!seen.insert(name).second) continue;
       const Expr value = scope.lookup(name);
+      reference::fold_now(scope.builder().graph(), value);
       if (!value || value.constant() != nullptr) {
         region->constants[name] = value ? std::optional(*value.constant()) : std::nullopt;
         continue;

@@ -5,6 +5,7 @@
 #include "lower/registry.h"
 #include "lower/scope.h"
 #include "reference/fold.h"
+#include "reference/fold_later.h"
 
 namespace conrod::lower {
 namespace {
@@ -81,7 +82,8 @@ void lower_into(Lowered& lowered, Context& context, Facts* facts) {
                "the model has no outputs\n  mark the tensors that you want as the graph's outputs");
   set_allowance(context, lowered.graph);
   lowered.inputs = real_inputs(graph);
-  ir::Builder builder(lowered.graph, reference::fold);
+  // Facts hold the elements of every constant, so there nothing is gained by waiting.
+  ir::Builder builder(lowered.graph, facts != nullptr ? reference::fold : reference::fold_later);
   Scope scope(context, builder, std::make_shared<Frame>(Frame{default_opset(*context.model())}),
               facts);
   ir::Symbols bound;
@@ -109,7 +111,7 @@ Lowered lower(std::shared_ptr<const onnx::Model> model) {
   lower_into(lowered, context, nullptr);
   if (context.has_refusals()) context.report_refusals();
   CONROD_CHECK(context.defect.empty(), "{}", context.defect);
-  lowered.graph.remove_dead_nodes();
+  reference::fold_waiting(lowered.graph);
   context.report_breaches();
   return lowered;
 }
