@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "reference/fold_later.h"
+
 namespace conrod::lower {
 namespace {
 
@@ -19,6 +21,9 @@ bool can_narrow(const Expr& value) {
 }  // namespace
 
 std::optional<Exprs> with_even_widths(const Exprs& inputs) {
+  for (const Expr& x : inputs) {
+    if (x) reference::fold_now(x.builder->graph(), x);
+  }
   Exprs even = inputs;
   const auto has = [&](DType dtype) {
     return std::ranges::any_of(inputs, [&](const Expr& x) { return is_of(x, dtype); });
