@@ -16,6 +16,20 @@ bool does_work(const Node& node) {
   return !node.op.is_view() && !node.op.is<op::Input, op::Constant, op::Sizes, op::Require>();
 }
 
+/// Weights that a rule replaces stay until its `Rewriter` ends, so one takes only some of them.
+bool sweep_in_parts(ir::Graph& graph, Rewrite rewrite) {
+  // Each part walks the graph from its start.
+  constexpr int kMostParts = 16;
+  constexpr int64_t kFewBytes = 32 << 20;
+  const int64_t most_bytes = std::max(kFewBytes, graph.ledger().weight_bytes / 4);
+  bool changed = false;
+  size_t left = graph.nodes.size();
+  for (int part = 1; left > 0; ++part) {
+    changed |= Rewriter(graph).sweep_on(rewrite, left, part < kMostParts ? most_bytes : INT64_MAX);
+  }
+  return changed;
+}
+
 }  // namespace
 
 Rewriter::Rewriter(ir::Graph& graph) : Builder(graph, reference::fold) {}
@@ -30,9 +44,18 @@ bool Rewriter::lies_ahead(const Node& node) {
 }
 
 bool Rewriter::sweep(Rewrite rewrite) {
+  size_t left = graph().nodes.size();
+  return sweep_on(rewrite, left, INT64_MAX);
+}
+
+bool Rewriter::sweep_on(Rewrite rewrite, size_t& left, int64_t most_bytes) {
   auto& nodes = graph().nodes;
   const size_t count = nodes.size();
-  for (current_ = nodes.begin(); current_ != nodes.end(); ++current_) {
+  const int64_t& folded = graph().ledger().folded_bytes;
+  const int64_t folded_before = folded;
+  current_ = nodes.begin();
+  for (size_t behind = left; behind < count; ++behind) remember(*current_++);
+  for (; current_ != nodes.end() && folded - folded_before <= most_bytes; ++current_) {
     if (ahead_) ahead_->erase(&*current_);
     if (retired_.contains(&*current_)) continue;
     before_added_ = current_ == nodes.begin() ? nodes.end() : std::prev(current_);
@@ -40,6 +63,8 @@ bool Rewriter::sweep(Rewrite rewrite) {
     set_origins(current_->origins);
     visit(*current_, rewrite);
   }
+  left = std::count_if(current_, nodes.end(),
+                       [&](const Node& node) { return !retired_.contains(&node); });
   if (changed_ || nodes.size() != count) graph().remove_dead_nodes();
   return changed_;
 }
@@ -166,7 +191,7 @@ void Rewriter::bequeath(const std::vector<Node*>& retired, Node& replacement) {
 void rewrite_fully(ir::Graph& graph, Rewrite rewrite) {
   graph.remove_dead_nodes();
   for (int sweep = 0; sweep < kMostRounds; ++sweep) {
-    if (!Rewriter(graph).sweep(rewrite)) return;
+    if (!sweep_in_parts(graph, rewrite)) return;
   }
 }
 

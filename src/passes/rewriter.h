@@ -31,6 +31,9 @@ class Rewriter : public ir::Builder {
   /// Merges twins, folds what can be folded and offers each other node with one result to
   /// `rewrite`. True if anything changed.
   bool sweep(Rewrite rewrite);
+  /// A part of a sweep. It starts `left` nodes before the end, and stops once it has folded more
+  /// than `most_bytes`, so that the constants that it replaced are let go. It updates `left`.
+  bool sweep_on(Rewrite rewrite, size_t& left, int64_t most_bytes);
 
   /// The nodes that use `value` and have not been replaced, once for each use.
   std::vector<Node*> users(Value value) const;

@@ -16,12 +16,17 @@ def levels(side, seed=0):
     return np.random.default_rng(seed).integers(-128, 128, (side, side), np.int8)
 
 
-def test_a_build_holds_dequantised_weights_little_more_than_once(tmp_path):
+LAYERS = {
+    "transposed": "v{j} = Gemm <transB = 1> (v{i}, d{i})",
+    "scaled by a pass": "p{i} = MatMul(v{i}, d{i}) v{j} = Mul(p{i}, s)",
+}
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_build_holds_dequantised_weights_little_more_than_once(layer, tmp_path):
     layers, side = 16, 1500
-    nodes = " ".join(
-        f"d{i} = DequantizeLinear(w{i}, s, zero) v{i + 1} = Gemm <transB = 1> (v{i}, d{i})"
-        for i in range(layers)
-    )
+    step = "d{i} = DequantizeLinear(w{i}, s, zero) " + LAYERS[layer]
+    nodes = " ".join(step.format(i=i, j=i + 1) for i in range(layers))
     weights = {f"w{i}": levels(side, i) for i in range(layers)}
     text = f"(float[n,{side}] v0) => (v{layers}) {{ {nodes} }}"
     path = save(parse(text, s=SCALE, zero=np.int8(3), **weights), tmp_path / "m.onnx")
@@ -30,6 +35,21 @@ def test_a_build_holds_dequantised_weights_little_more_than_once(tmp_path):
         *(sys.executable, "-c", "import conrod, sys; conrod.build(sys.argv[1], 'cpu')", path),
         environment={"CONROD_MEMORY_LIMIT": f"{1.5 * as_floats / 1e6:.0f}MB"},
     )
+
+
+def test_weights_that_a_pass_scales_in_several_parts_are_all_scaled(device):
+    layers, side = 6, 2000
+    nodes = " ".join(f"p{i} = MatMul(v{i}, w{i}) v{i + 1} = Mul(p{i}, s)" for i in range(layers))
+    weights = {f"w{i}": floats(side, side, seed=i) for i in range(layers)}
+    scale = np.float32(side**-0.5)
+    engine = conrod.build(
+        parse(f"(float[1,{side}] v0) => (v{layers}) {{ {nodes} }}", s=scale, **weights), device
+    )
+    x = expected = floats(1, side)
+    for weight in weights.values():
+        expected = expected @ weight * scale
+    np.testing.assert_allclose(engine.run({"v0": x})[f"v{layers}"], expected, atol=0.02)
+    assert "+mul" not in conrod.inspect(engine)
 
 
 USES = {
