@@ -108,6 +108,13 @@ bool is_sum(Value value) {
          (input_of(value).dtype() == DType::UInt8 || Levels::behind(input_of(value)));
 }
 
+/// Whether sums must be so large to cancel `offset` that a float would round off digits that count.
+bool is_too_large_for_floats(const Tensor& offset) {
+  constexpr int32_t kLargest = 1 << 26;
+  return std::ranges::any_of(offset.values<int32_t>(),
+                             [](int32_t term) { return term > kLargest || term < -kLargest; });
+}
+
 /// Sums that end as floats become floats at once, which is the type that vector formulas work in.
 Value sums_as_floats(Rewriter& b, Value value) {
   if (!is_map(value, Fn::Cast) || value.dtype() != DType::Float32) return {};
@@ -116,7 +123,9 @@ Value sums_as_floats(Rewriter& b, Value value) {
   const auto as_float = [&](Value x) { return b.cast(x, DType::Float32); };
   if (is_map(sums, Fn::Add)) {
     const Value offset = input_of(sums, 1);
-    const bool is_bias = offset.constant() != nullptr || offset.shape() != sums.shape();
+    const Tensor* constant = offset.constant();
+    const bool is_bias =
+        constant != nullptr ? !is_too_large_for_floats(*constant) : offset.shape() != sums.shape();
     return is_bias ? b.map(Fn::Add, {as_float(input_of(sums)), as_float(offset)}) : Value();
   }
   // This contraction was not taken as one of bytes, and floats are the next best.

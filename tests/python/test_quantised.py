@@ -132,6 +132,18 @@ def test_products_between_q_and_dq_are_exact(seed, device, caplog):
     assert "results are off" not in caplog.text, "a tactic is wrong"
 
 
+def test_a_huge_zero_point_term_cancels_exactly(device):
+    net, depth = Network(0), 32768
+    parameters = net.constant(np.float32(1)), net.constant(np.uint8(250))
+    x = net.node("DequantizeLinear", net.node("QuantizeLinear", "x", *parameters), *parameters)
+    levels = net.random.integers(1, 128, (depth, 16)).astype(np.int8)
+    weights = net.node("DequantizeLinear", net.constant(levels), parameters[0])
+    model = net.model(f"2,{depth}", net.node("MatMul", x, weights))
+    x = net.random.integers(-2, 3, (2, depth))
+    (y,) = conrod.build(model, device).run({"x": np.float32(x)}).values()
+    np.testing.assert_array_equal(y, x @ levels)
+
+
 def by_onnx(model, x):
     """Without VNNI, ONNX Runtime's products of bytes saturate at 16 bits."""
     with np.errstate(invalid="ignore"):  # its MaxPool casts an unused NaN to bytes
