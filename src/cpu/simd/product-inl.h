@@ -37,12 +37,12 @@ constexpr int64_t kLine = 64;
 struct Stream {
   const char* next;
   int64_t step;
-
-  HWY_INLINE void fetch() {
-    __builtin_prefetch(next, 0, 2);
-    next += step;
-  }
 };
+
+HWY_INLINE void fetch(const char*& next, int64_t step) {
+  __builtin_prefetch(next, 0, 2);
+  next += step;
+}
 
 /// Narrow tiles have few loads to spare.
 constexpr int streams_of(int vectors) { return vectors > 2 ? 2 : 1; }
@@ -150,9 +150,17 @@ void multiply_tile(const Product& product, int64_t row, Stream first, Stream sec
   for (int r = 0; r < Rows; ++r) {
     in[r] = product.rows[row + r] + product.shift;
     fetch_row<Vectors>(sink.out + (row + r) * sink.pitch);
-    if (sink.addend != nullptr) fetch_row<Vectors>(sink.addend + (row + r) * sink.addend_pitch);
+  }
+  if (sink.addend != nullptr) {
+    CONROD_UNROLL
+    for (int r = 0; r < Rows; ++r) fetch_row<Vectors>(sink.addend + (row + r) * sink.addend_pitch);
   }
 
+  // Tall tiles have no registers left for these. They stay in memory, or the compiler would keep
+  // them in vector registers, whose way out is through a port that multiplies.
+  using Step = std::conditional_t<(Rows + 2 * streams_of(Vectors) > 8), volatile int64_t, int64_t>;
+  const Step first_step = first.step;
+  const Step second_step = second.step;
   const float* weights = product.weights;
   const int64_t* const end = product.offsets + product.depth;
   for (const int64_t* offset = product.offsets; offset != end; ++offset) {
@@ -160,8 +168,8 @@ void multiply_tile(const Product& product, int64_t row, Stream first, Stream sec
     CONROD_UNROLL
     for (int v = 0; v < Vectors; ++v) weight[v] = Arithmetic::weight(load(weights + v * kLanes));
     weights += Vectors * kLanes;
-    first.fetch();
-    if (streams_of(Vectors) > 1) second.fetch();
+    fetch(first.next, first_step);
+    if (streams_of(Vectors) > 1) fetch(second.next, second_step);
     CONROD_UNROLL
     for (int r = 0; r < Rows; ++r) {
       const auto x = Arithmetic::input(in[r] + *offset);
