@@ -1,7 +1,7 @@
 """Times ResNet-50 in int8.
 
-On the CPU the peer is ONNX Runtime, on the same Q/DQ file, which its own quantiser makes. On the GPU
-it is Conrod's own fp16 engine.
+On the CPU the peer is ONNX Runtime, on the same Q/DQ file, which its own quantiser makes. On the
+GPU it is Conrod's own fp16 engine.
 """
 
 from __future__ import annotations

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cpu/contraction.h"
+#include "cpu/depthwise.h"
 #include "cpu/outlet.h"
 #include "cpu/stage.h"
 #include "cpu/tiles.h"
@@ -238,6 +239,12 @@ class ConvJob : public Contraction {
   int64_t run_ = 0;
 };
 
+LaunchPtr bind_with_depthwise(const Problem& problem, const Problem& depthwise) {
+  return multiplies_bytes(problem.group)
+             ? nullptr
+             : bind_expansion(problem, conv_weights(problem), depthwise);
+}
+
 }  // namespace
 
 Recipes conv_recipes(const Problem& typical) {
@@ -249,7 +256,8 @@ Recipes conv_recipes(const Problem& typical) {
                              .bind = launch<ConvJob>,
                              .fuses = true,
                              .cycles = with_streaming(weights.packing.cycles(rows), weights.size()),
-                             .layout = fmt::format("{} {}", conv.groups, sums_planes(typical))},
+                             .layout = fmt::format("{} {}", conv.groups, sums_planes(typical)),
+                             .bind_with_depthwise = bind_with_depthwise},
                             typical, weights)};
 }
 

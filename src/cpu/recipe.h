@@ -58,6 +58,9 @@ struct Recipe {
   /// An estimate, by which the recipes for one group are ranked.
   double cycles = 0;
   std::string layout;
+  /// As `bind`, together with a depthwise convolution that alone reads the result. Both have packed
+  /// weights. It gives null if they are better run apart.
+  std::function<LaunchPtr(const Problem&, const Problem& depthwise)> bind_with_depthwise;
 };
 
 template <class Launch>

@@ -65,8 +65,7 @@ class RecipeKernel : public plan::Kernel {
   bool holds(int input) const override { return input == 1 && packed_; }
 
   LaunchPtr bind(const ir::Binding& binding, plan::Queue& /*queue*/) const override {
-    Problem problem(*machine_, group_, binding);
-    if (packed_) problem.packed = packed_->data<float>();
+    const Problem problem = problem_for(binding);
     // A task may read all of an anchor's input. A broadcast costs no memory, so nothing else would
     // keep that within what a time limit can wait for.
     for (const View& input : std::span(problem.inputs).first(group_.anchor_inputs)) {
@@ -83,7 +82,22 @@ class RecipeKernel : public plan::Kernel {
     return made != nullptr ? std::move(made) : launch<ReferenceLaunch>(problem);
   }
 
+  LaunchPtr bind_with(const plan::Kernel& next, const ir::Binding& binding) const override {
+    const auto* second = dynamic_cast<const RecipeKernel*>(&next);
+    if (!recipe_.bind_with_depthwise || !packed_ || second == nullptr || !second->packed_ ||
+        second->recipe_.name != "depthwise") {
+      return nullptr;
+    }
+    return recipe_.bind_with_depthwise(problem_for(binding), second->problem_for(binding));
+  }
+
  private:
+  Problem problem_for(const ir::Binding& binding) const {
+    Problem problem(*machine_, group_, binding);
+    if (packed_) problem.packed = packed_->data<float>();
+    return problem;
+  }
+
   std::shared_ptr<Machine> machine_;
   plan::Group group_;
   Recipe recipe_;

@@ -109,6 +109,12 @@ Recipes word_recipes(const Problem& typical, Problem (*in_words)(Problem), const
   const int axis = roles_of(typical).weights;
   recipe.name += type;
   recipe.bind = [=, bind = recipe.bind](const Problem& problem) { return bind(in_words(problem)); };
+  if (is_conv) {
+    recipe.bind_with_depthwise = [=, bind = recipe.bind_with_depthwise](const Problem& problem,
+                                                                        const Problem& depthwise) {
+      return bind(in_words(problem), depthwise);
+    };
+  }
   recipe.pack = [axis, pack = recipe.pack, weights = typical.inputs[1],
                  words = worded.inputs[1].shape[axis], halves = worded.halves](const float* first) {
     return pack(words_of(first, weights, axis, words, halves).data<float>());

@@ -41,6 +41,13 @@ class Kernel {
   virtual bool holds(int /*input*/) const { return false; }
   /// Must serve every binding that gives a non-empty output, without compiling or timing.
   virtual std::unique_ptr<Launch> bind(const ir::Binding& binding, Queue& queue) const = 0;
+  /// One launch for this kernel and `next`, whose first input is this one's only output and is read
+  /// by nothing else; or null. It takes this one's inputs and then those of `next`, of which the
+  /// first is null, and must give the same bits as the two launches would.
+  virtual std::unique_ptr<Launch> bind_with(const Kernel& /*next*/,
+                                            const ir::Binding& /*binding*/) const {
+    return nullptr;
+  }
   /// Called on the kernel that was chosen: the moment to `Cache::keep` what it was made from.
   virtual void keep() const {}
 };

@@ -7,6 +7,31 @@
 #include "plan/arena.h"
 
 namespace conrod::plan {
+namespace {
+
+/// For each step, whether its result is the next one's first input, and serves nothing else.
+std::vector<bool> find_handovers(const Schedule& schedule) {
+  std::vector<int> uses(schedule.buffers.size());
+  for (const Step& step : schedule.steps) {
+    for (const Location& input : step.inputs) ++uses[input.buffer];
+    for (const Location& output : step.outputs) ++uses[output.buffer];
+  }
+  std::vector<bool> hands_on(schedule.steps.size());
+  for (size_t at = 0; at + 1 < schedule.steps.size(); ++at) {
+    const Step& step = schedule.steps[at];
+    const Step& next = schedule.steps[at + 1];
+    if (step.outputs.size() != 1 || next.inputs.empty()) continue;
+    const Location& place = step.outputs[0];
+    hands_on[at] = schedule.buffers[place.buffer].kind == Buffer::Kind::Arena &&
+                   uses[place.buffer] == 2 && next.inputs[0].buffer == place.buffer &&
+                   next.inputs[0].offset == place.offset &&
+                   next.group.inputs[0].shape == step.group.output().shape &&
+                   next.group.inputs[0].strides == step.group.output().strides;
+  }
+  return hands_on;
+}
+
+}  // namespace
 
 /// A schedule under one binding.
 class Context::Instance {
@@ -19,13 +44,27 @@ class Context::Instance {
       const int64_t count = buffer.kind == Buffer::Kind::Arena ? buffer.count.evaluate(binding) : 0;
       tenants.push_back({checked_mul(count, size_of(buffer.dtype))});
     }
-    for (const Step& step : schedule.steps) {
-      if (ir::product(step.group.output().shape).evaluate(binding) == 0) continue;
+    const std::vector<bool> hands_on = find_handovers(schedule);
+    const auto is_empty = [&](const Step& step) {
+      return ir::product(step.group.output().shape).evaluate(binding) == 0;
+    };
+    for (size_t at = 0; at < schedule.steps.size(); ++at) {
+      std::span<const Step> steps(&schedule.steps[at], 1);
+      if (is_empty(steps[0])) continue;
+      std::unique_ptr<Launch> launch;
+      if (hands_on[at] && !is_empty(schedule.steps[at + 1])) {
+        launch = steps[0].kernel->bind_with(*schedule.steps[at + 1].kernel, binding_);
+      }
+      if (launch != nullptr) steps = {&schedule.steps[at++], 2};
       const int number = static_cast<int>(launches_.size());
-      launches_.push_back(bind(step, queue));
-      steps_.push_back(&step);
-      for (const Location& input : step.inputs) tenants[input.buffer].readers.push_back(number);
-      for (const Location& output : step.outputs) tenants[output.buffer].writers.push_back(number);
+      launches_.push_back(launch != nullptr ? std::move(launch) : bind(steps[0], queue));
+      steps_.push_back(steps);
+      for (const Step& step : steps) {
+        for (const Location& input : step.inputs) tenants[input.buffer].readers.push_back(number);
+      }
+      for (const Location& output : steps.back().outputs) {
+        tenants[output.buffer].writers.push_back(number);
+      }
       tenants.push_back({launches_.back()->workspace_bytes(), {number}});
     }
     layout_ = lay_out_arena(tenants, static_cast<int>(steps_.size()), side_by_side);
@@ -83,34 +122,46 @@ class Context::Instance {
 
   void measure(Queue& queue, Timings& timings) const {
     for (size_t i = 0; i < calls_.size(); ++i) {
-      Measure& measure = timings[steps_[i]];
-      measure.seconds += queue.time(calls_[i]);
-      ++measure.calls;
-      const Cost cost = cost_of(steps_[i]->group, binding_);
-      measure.cost.operations += cost.operations;
-      measure.cost.bytes += cost.bytes;
-      measure.live_bytes = std::max(measure.live_bytes, live_bytes_[i]);
-      measure.arena_bytes = std::max(measure.arena_bytes, layout_.bytes);
+      const double seconds = queue.time(calls_[i]);
+      double operations = 0;
+      for (const Step& step : steps_[i]) operations += cost_of(step.group, binding_).operations;
+      for (const Step& step : steps_[i]) {
+        Measure& measure = timings[&step];
+        const Cost cost = cost_of(step.group, binding_);
+        // Steps that share a launch share its time by their arithmetic.
+        measure.seconds += steps_[i].size() > 1 ? seconds * cost.operations / operations : seconds;
+        ++measure.calls;
+        measure.cost.operations += cost.operations;
+        measure.cost.bytes += cost.bytes;
+        measure.live_bytes = std::max(measure.live_bytes, live_bytes_[i]);
+        measure.arena_bytes = std::max(measure.arena_bytes, layout_.bytes);
+      }
     }
   }
 
   void make_calls(char* arena) {
     calls_.resize(steps_.size());
     for (size_t number = 0; number < steps_.size(); ++number) {
-      const Step& step = *steps_[number];
+      const std::span<const Step> steps = steps_[number];
+      const Step& last = steps.back();
+      size_t inputs = 0;
+      for (const Step& step : steps) inputs += step.inputs.size();
       Call& call = calls_[number];
       call = {launches_[number].get(),
-              {std::vector<void*>(step.inputs.size()), std::vector<void*>(step.outputs.size()),
+              {std::vector<void*>(inputs), std::vector<void*>(last.outputs.size()),
                arena + layout_.offsets[schedule_.buffers.size() + number]},
               false,
               layout_.after[number],
-              &step.group.origins};
+              &last.group.origins};
       const size_t ports = ports_.size();
-      for (int i = 0; i < std::ssize(step.inputs); ++i) {
-        if (!step.kernel->holds(i)) point(call.arguments.inputs[i], step.inputs[i], arena);
+      for (auto argument = call.arguments.inputs.begin(); const Step& step : steps) {
+        for (int i = 0; i < std::ssize(step.inputs); ++i, ++argument) {
+          const bool handed_on = i == 0 && &step != steps.data();
+          if (!handed_on && !step.kernel->holds(i)) point(*argument, step.inputs[i], arena);
+        }
       }
-      for (size_t i = 0; i < step.outputs.size(); ++i) {
-        point(call.arguments.outputs[i], step.outputs[i], arena);
+      for (size_t i = 0; i < last.outputs.size(); ++i) {
+        point(call.arguments.outputs[i], last.outputs[i], arena);
       }
       call.external = ports_.size() > ports;
     }
@@ -130,7 +181,8 @@ class Context::Instance {
 
   const Schedule& schedule_;
   ir::Binding binding_;
-  std::vector<const Step*> steps_;
+  /// Those of each launch: one, or two that a kernel runs as one.
+  std::vector<std::span<const Step>> steps_;
   std::vector<std::unique_ptr<Launch>> launches_;
   ArenaLayout layout_;
   std::vector<int64_t> live_bytes_;

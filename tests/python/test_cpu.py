@@ -1,9 +1,12 @@
 """The CPU's kernels at sizes, thread counts and instruction sets that they were not chosen for."""
 
+import json
+
 import numpy as np
 import pytest
 
 import conrod
+from command import call
 from oracle import assert_same, normal, onnxruntime_for, parse
 
 NETWORK = """(float[n,3,h,w] x) => (float[n,8,a,b] y, float[n,c,40] z) {
@@ -47,3 +50,61 @@ def test_one_engine_serves_any_size(isa, threads, monkeypatch):
     for n, h, w in [(1, 128, 128), (1, 1, 1), (3, 2, 37), (2, 61, 1), (5, 45, 70), (1, 9, 700)]:
         feed = {"x": normal(n, 3, h, w)}
         assert_same(list(engine.run(feed).values()), oracle(feed), atol=2e-4)
+
+
+def inverted_residual(random):
+    """A pointwise and a depthwise convolution, with a seeded window and activation."""
+    channels, wide = random.choice([5, 16, 40]), random.choice([7, 48, 150])
+    size, stride, dilation = random.choice([2, 3, 3, 5]), random.choice([1, 2, 3]), 1
+    dilation += random.random() < 0.2
+    pads = random.integers(size + 1, size=4).tolist()
+    window = f"pads = {pads}, strides = [{stride},{stride}], dilations = [{dilation},{dilation}]"
+    activation = random.choice(["Relu(sums)", "Mul(sums, gate)", "Add(sums, beside)"])
+    text = f"""(float[n,{channels},h,w] x) => (y) {{
+        first = Conv(x, mixing)
+        beside = Conv(x, expanding)
+        sums = Conv(first, expanding, bias)
+        gate = Sigmoid(sums)
+        wide = {activation}
+        apart = Conv<group = {wide}, {window}>(wide, filters, bias)
+        y = Tanh(apart)
+    }}"""
+    constants = {
+        "mixing": weights(channels, channels, 1, 1),
+        "expanding": weights(wide, channels, 1, 1),
+        "bias": normal(wide),
+        "filters": weights(wide, 1, size, size),
+    }
+    return parse(text, **constants), channels
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_an_expansion_gives_the_bits_of_its_two_convolutions(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    monkeypatch.setenv("CONROD_CPU_ISA", ["portable", "avx2", "avx512", "amx"][seed % 4])
+    model, channels = inverted_residual(random)
+    options = {"precision": "bf16" if seed % 8 == 7 else "fp32", "threads": [1, 2, 7][seed % 3]}
+    joined = conrod.build(model, "cpu", **options)
+    model.graph.output.add(name="wide")  # which keeps the two apart
+    apart = conrod.build(model, "cpu", **options)
+    for n, h, w in [(1, 9, 9), (3, 23, 10), (1, 70, 150), (2, 10, 700)]:
+        feed = {"x": normal(n, channels, h, w)}
+        np.testing.assert_array_equal(joined.run(feed)["y"], apart.run(feed)["y"])
+
+
+def test_an_expansion_stores_nothing_between_its_convolutions(tmp_path):
+    text = """(float[1,8,200,200] x) => (y) {
+        first = Conv(x, mixing)
+        wide = Conv(first, expanding)
+        y = Conv<group = 256, strides = [4,4]>(wide, filters)
+    }"""
+    model = parse(
+        text,
+        mixing=weights(8, 8, 3, 3),
+        expanding=weights(256, 8, 1, 1),
+        filters=weights(256, 1, 3, 3),
+    )
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    options = ("--device=cpu", "--threads=2", "--profile", "--json", "--seconds=0.01")
+    steps = json.loads(call("bench", tmp_path / "m.onnx", *options).stdout)["profile"]
+    assert max(step["arena_bytes"] for step in steps) < 4 * 256 * 198 * 198 / 4
