@@ -48,6 +48,11 @@ class CpuBackend : public plan::Backend {
   }
   DType storage() const override { return DType::Float32; }
 
+  std::vector<bool> narrowable_operands(const plan::Group& group,
+                                        const ir::Binding& typical) const override {
+    return cpu::narrowable_operands(*machine_, group, typical);
+  }
+
   bool runs(const ir::Node& node) const override {
     const auto is_numeric = [](const ir::Type& type) {
       return type.is_tensor() && type.dtype != DType::String;

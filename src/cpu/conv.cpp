@@ -100,7 +100,7 @@ class ConvJob : public Contraction {
     const int64_t groups = weights_.matrices.count();
     const int64_t words = problem.inputs[1].shape[1];
     return Words{groups, words, tiled ? tile_pitch(groups * words) : groups * words,
-                 problem.halves};
+                 problem.narrowing()};
   }
 
   void locate_windows(const Problem& problem) {

@@ -52,14 +52,17 @@ std::optional<Epilogue::Linear> Epilogue::linear(const Problem& problem, int ope
                                                  int64_t span) const {
   const Loops rows(problem.output.shape, {problem.strides()[operand]}, row_axes_);
   if (rows.inner() % span != 0 || grid_.columns.step(operand) != 1) return std::nullopt;
-  return Linear{operand, span == 1 ? 0 : rows.step()};
+  const View& view =
+      operand < std::ssize(problem.inputs) ? problem.inputs[operand] : problem.output;
+  const bool in_halves = view.dtype == DType::BFloat16;
+  return Linear{operand, span == 1 ? 0 : rows.step() / (in_halves ? 2 : 1), in_halves};
 }
 
 bool Epilogue::absorb(const Problem& problem, Fn fn, const Step& other, int64_t span) {
   if (fn == Fn::Add && other.kind == Step::Kind::Load) {
     const auto term = linear(problem, other.input, span);
     if (!term || low_ != -simd::kInfinity || high_ != simd::kInfinity) return false;
-    std::optional<Linear>& place = term->pitch == 0 && !bias_ ? bias_ : addend_;
+    std::optional<Linear>& place = term->pitch == 0 && !term->in_halves && !bias_ ? bias_ : addend_;
     if (place) return false;
     place = term;
     return true;
@@ -74,23 +77,23 @@ bool Epilogue::absorb(const Problem& problem, Fn fn, const Step& other, int64_t 
 }
 
 simd::Sink Epilogue::sink(const plan::Arguments& arguments, int64_t row) const {
-  const auto locate = [&](const std::optional<Linear>& term) {
-    return term ? input_of(arguments, term->operand) + grid_.rows.offset(row, term->operand)
-                : nullptr;
+  const auto offset = [&](const Linear& term) {
+    return grid_.rows.offset(row, term.operand) / (term.in_halves ? 2 : 1);
   };
-  return {output_of(arguments) + grid_.rows.offset(row, output_.operand),
-          output_.pitch,
-          locate(bias_),
-          locate(addend_),
-          addend_ ? addend_->pitch : 0,
-          low_,
-          high_};
+  const auto locate = [&](const std::optional<Linear>& term) {
+    return term ? input_of(arguments, term->operand) + offset(*term) : nullptr;
+  };
+  return {output_of(arguments) + offset(output_), output_.pitch, locate(bias_), locate(addend_),
+          addend_ ? addend_->pitch : 0,           low_,          high_,         output_.in_halves,
+          addend_ && addend_->in_halves};
 }
 
-void Epilogue::finish(const plan::Arguments& arguments, const Block& block) const {
+void Epilogue::finish(const plan::Arguments& arguments, const Block& block,
+                      const float* room) const {
   if (!rest_) return;
   grid_.rows.for_runs(block.row, block.rows, [&](int64_t row, int64_t rows) {
-    rest_->run(arguments, {row, rows, block.column, block.columns});
+    rest_->run(arguments, {row, rows, block.column, block.columns},
+               room != nullptr ? room + (row - block.row) * simd::kMaxPanel : nullptr);
   });
 }
 

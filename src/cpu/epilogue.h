@@ -21,15 +21,21 @@ class Epilogue {
   Epilogue(const Problem& problem, int column_axis, int64_t span);
 
   simd::Sink sink(const plan::Arguments& arguments, int64_t row = 0) const;
+  /// Whether steps remain that cannot work in place, since the output is too narrow for their
+  /// input. A block's sums must then go to rows that lie `simd::kMaxPanel` apart.
+  bool needs_room() const { return rest_ && output_.in_halves; }
   /// Call it on each block once its sums are complete.
-  void finish(const plan::Arguments& arguments, const Block& block) const;
+  void finish(const plan::Arguments& arguments, const Block& block,
+              const float* room = nullptr) const;
   void finish_all(const plan::Arguments& arguments, Machine& machine) const;
 
  private:
   /// An operand whose rows are evenly spaced within a span.
   struct Linear {
     int operand;
+    /// In floats, or in words of two halves.
     int64_t pitch;
+    bool in_halves;
   };
   std::optional<Linear> linear(const Problem& problem, int operand, int64_t span) const;
   bool absorb(const Problem& problem, ir::Fn fn, const plan::Formula::Step& other, int64_t span);

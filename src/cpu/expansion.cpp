@@ -44,7 +44,8 @@ class ExpansionJob : public Job {
         packing_(weights.packing),
         expanding_(pointwise.packed),
         filters_(depthwise.packed),
-        halves_(pointwise.halves),
+        halves_(pointwise.narrowing()),
+        stages_(pointwise.halves != nullptr),
         pixels_(pixels),
         input_channels_(pointwise.inputs[0].shape[1]),
         pitch_(widest_strip(packing_)),
@@ -57,7 +58,7 @@ class ExpansionJob : public Job {
     lines_at_once_ = std::max<int64_t>(kWindowFloats / (height.step * height.stride), 1);
     window_ = workspace_.add<float>(std::min(height.span(lines_at_once_), height.in) * height.step,
                                     machine_.threads());
-    if (halves_ != nullptr) {
+    if (stages_) {
       staged_ = workspace_.add<float>((kMostBlockRows + simd::kTileSide) * staged_pitch(),
                                       machine_.threads());
     }
@@ -88,9 +89,9 @@ class ExpansionJob : public Job {
       const Block block = {first + blocks.first(number), blocks.size(number),
                            packing_.first_column(strip), packing_.width(strip)};
       Strided<const float> in = {input_of(arguments, 0) + block.row * pixels_.step, pixels_.step};
-      if (halves_ != nullptr) {
-        halves_->narrow({in.data, in.row_step, block.rows, input_channels_, staged, staged_pitch(),
-                         packing_.depth()});
+      if (stages_) {
+        stage_words(halves_, {in.data, in.row_step, block.rows, input_channels_, staged,
+                              staged_pitch(), packing_.depth()});
         in = {staged, staged_pitch()};
       }
       for (int64_t row = 0; row < block.rows; ++row) starts[row] = in.data + row * in.row_step;
@@ -154,6 +155,7 @@ class ExpansionJob : public Job {
   const float* expanding_;
   const float* filters_;
   const simd::HalfKernels* halves_;
+  bool stages_;
   /// All of the input's, as one axis.
   Slide pixels_;
   int64_t input_channels_;

@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include "cpu/contraction.h"
 #include "cpu/outlet.h"
 #include "cpu/tiles.h"
@@ -54,7 +52,7 @@ class MatMulJob : public Contraction {
         offsets_(row_offsets(problem.inputs[0])),
         span_(span_of(problem)),
         outlet_(problem, problem.output.rank() - 1, span_, workspace_),
-        halves_(problem.halves),
+        halves_(problem.narrowing()),
         length_(problem.inputs[0].shape.back()) {
     const Packing& packing = weights_.packing;
     const int64_t spans = rows_.count() / span_;
@@ -82,11 +80,7 @@ class MatMulJob : public Contraction {
       if (pitch_ == 0) continue;
       float* words = staged_.in(arguments, worker) + i * pitch_;
       const float* from = std::exchange(starts[i], words);
-      if (halves_ != nullptr) {
-        halves_->narrow({from, 0, 1, length_, words, 0, weights_.packing.depth()});
-      } else {
-        std::memcpy(words, from, length_ * sizeof(float));
-      }
+      stage_words(halves_, {from, 0, 1, length_, words, 0, weights_.packing.depth()});
     }
   }
 

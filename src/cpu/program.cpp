@@ -1,6 +1,9 @@
 #include "cpu/program.h"
 
 #include <algorithm>
+#include <bit>
+
+#include "cpu/words.h"
 
 namespace conrod::cpu {
 namespace {
@@ -17,6 +20,13 @@ bool is_native(DType dtype) { return dtype == DType::Float32 || dtype == DType::
 bool is_byte(DType dtype) { return dtype == DType::UInt8 || dtype == DType::Int8; }
 
 using Widen = void (*)(Strided<const void> from, Strided<float> to, const Block& block);
+
+/// A BFloat16 in memory.
+struct Half {
+  uint16_t bits;
+
+  explicit operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16U); }
+};
 
 template <class T>
 void widen(Strided<const void> from, Strided<float> to, const Block& block) {
@@ -43,6 +53,7 @@ void gather_floats(Strided<const void> from, Strided<float> to, const Block& blo
 Widen widener(DType dtype) {
   switch (dtype) {
     case DType::Float32: return gather_floats;
+    case DType::BFloat16: return widen<Half>;
     case DType::Bool: return widen<bool>;
     case DType::UInt8: return widen<uint8_t>;
     case DType::Int8: return widen<int8_t>;
@@ -128,7 +139,9 @@ Recipes elementwise_recipes(const Problem& typical) {
 
 bool Program::accepts(const plan::Group& group, const Machine& machine) {
   const DType result = group.formula.steps.back().dtype;
-  return (is_native(result) || is_byte(result)) && result == group.output().dtype &&
+  const bool narrows = result == DType::Float32 && group.output().dtype == DType::BFloat16 &&
+                       takes_halves(machine, group);
+  return (is_native(result) || is_byte(result)) && (result == group.output().dtype || narrows) &&
          compile(group, machine, {});
 }
 
@@ -136,7 +149,8 @@ Program::Program(const Problem& problem, Grid grid, std::optional<int> stored)
     : grid_(std::move(grid)),
       instructions_(compile(problem.group, problem.machine, stored).value()),
       output_type_(problem.output.dtype),
-      map_(problem.machine.map) {}
+      map_(problem.machine.map),
+      halves_(problem.machine.halves) {}
 
 std::optional<Program::Instruction> Program::translate(const plan::Group& group, int number,
                                                        const Machine& machine) {
@@ -156,7 +170,8 @@ std::optional<Program::Instruction> Program::translate(const plan::Group& group,
   }
   if (step.kind == Step::Kind::Load) {
     const DType stored = group.inputs[step.input].dtype;
-    if (stored != step.dtype || widener(stored) == nullptr) return std::nullopt;
+    const DType loaded = stored == DType::BFloat16 ? DType::Float32 : stored;
+    if (loaded != step.dtype || widener(stored) == nullptr) return std::nullopt;
     return Instruction{.operand = step.input, .dtype = stored};
   }
   if (!is_native(step.dtype)) return std::nullopt;
@@ -201,14 +216,16 @@ std::optional<Program::Instructions> Program::compile(const plan::Group& group,
   return instructions;
 }
 
-void Program::run(const plan::Arguments& arguments, const Block& block) const {
+void Program::run(const plan::Arguments& arguments, const Block& block, const float* room) const {
   // Operands that must be gathered are often transposed, and want several rows at a time.
   const int64_t width = std::min(block.columns, block.rows > 1 ? kSlotFloats / 4 : kSlotFloats);
   const int64_t height = kSlotFloats / round_up(width, simd::kMaxLanes);
   for (int64_t row = 0; row < block.rows; row += height) {
     for (int64_t column = 0; column < block.columns; column += width) {
-      run_small(arguments, {block.row + row, std::min(height, block.rows - row),
-                            block.column + column, std::min(width, block.columns - column)});
+      run_small(arguments,
+                {block.row + row, std::min(height, block.rows - row), block.column + column,
+                 std::min(width, block.columns - column)},
+                room != nullptr ? room + row * simd::kMaxPanel + column : nullptr);
     }
   }
 }
@@ -218,7 +235,8 @@ void Program::run(const plan::Arguments& arguments, Machine& machine) const {
                    [&](const Block& block) { run(arguments, block); });
 }
 
-void Program::run_small(const plan::Arguments& arguments, const Block& block) const {
+void Program::run_small(const plan::Arguments& arguments, const Block& block,
+                        const float* room) const {
   alignas(64) float memory[kSlots][kSlotFloats];
   std::array<simd::Strip, kSlots> slots;
   const int64_t pitch = round_up(block.columns, simd::kMaxLanes);
@@ -245,6 +263,8 @@ void Program::run_small(const plan::Arguments& arguments, const Block& block) co
       instruction.map(in.data(), own, pitch, block.rows, block.columns);
     } else if (instruction.operand < 0) {
       result = {&instruction.value, 0, true};
+    } else if (instruction.operand == output && room != nullptr) {
+      result = {room, simd::kMaxPanel};
     } else {
       const auto [data, row_step, step] = locate(instruction.operand, size(instruction.dtype));
       if (instruction.dtype == DType::Float32 && (step == 0 || step == 1)) {
@@ -257,6 +277,10 @@ void Program::run_small(const plan::Arguments& arguments, const Block& block) co
   }
   if (output_type_ == DType::Bool) return store_truths(slots[0], out, block);
   if (is_byte(output_type_)) return store_bytes(map_, slots[0], out, block);
+  if (output_type_ == DType::BFloat16) {
+    return halves_->narrow({slots[0].data, pitch, block.rows, block.columns,
+                            static_cast<float*>(out.data), out.row_step / 2, block.columns / 2});
+  }
   copy_matrix(sizeof(float), {slots[0].data, pitch, 1}, out, block.rows, block.columns);
 }
 

@@ -20,8 +20,9 @@ class Program {
   Program(const Problem& problem, Grid grid, std::optional<int> stored);
 
   const Grid& grid() const { return grid_; }
-  /// The block's rows must be evenly spaced in all operands.
-  void run(const plan::Arguments& arguments, const Block& block) const;
+  /// The block's rows must be evenly spaced in all operands. The stored step's values may lie in
+  /// `room` instead, in rows that are `simd::kMaxPanel` apart.
+  void run(const plan::Arguments& arguments, const Block& block, const float* room = nullptr) const;
   /// Covers the whole grid, in parallel.
   void run(const plan::Arguments& arguments, Machine& machine) const;
 
@@ -42,12 +43,13 @@ class Program {
                                               const Machine& machine);
   static std::optional<Instructions> compile(const plan::Group& group, const Machine& machine,
                                              std::optional<int> stored);
-  void run_small(const plan::Arguments& arguments, const Block& block) const;
+  void run_small(const plan::Arguments& arguments, const Block& block, const float* room) const;
 
   Grid grid_;
   Instructions instructions_;
   DType output_type_;
   const simd::MapKernels& map_;
+  const simd::HalfKernels* halves_;
 };
 
 }  // namespace conrod::cpu

@@ -39,8 +39,13 @@ struct Problem {
   View output;
   /// What `Recipe::pack` made of the second input, or null.
   const float* packed = nullptr;
-  /// Set if the weights are words of two BFloat16, to which the first input must be narrowed.
+  /// Set if the weights are words of two BFloat16.
   const simd::HalfKernels* halves = nullptr;
+
+  /// Set if the first input must be narrowed to such words.
+  const simd::HalfKernels* narrowing() const {
+    return inputs[0].dtype == DType::Float32 ? halves : nullptr;
+  }
 };
 
 using LaunchPtr = std::unique_ptr<plan::Launch>;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "cpu/loops.h"
+#include "cpu/tiles.h"
 
 namespace conrod::cpu {
 
@@ -91,10 +91,8 @@ void Stage::fill_words(const float* from, int64_t pixels, float* to) const {
       return number < channels ? from + (group * channels + number) * geometry_.channel_step
                                : nullptr;
     };
-    if (halves == nullptr) {  // the words that are left unwritten meet weights of 0
-      copy_matrix(sizeof(float), {channel(0), step, 1}, {to, pitch, 1}, pixels, channels);
-    } else if (geometry_.channel_step == 1) {
-      halves->narrow({channel(0), step, pixels, channels, to, pitch, per_group});
+    if (geometry_.channel_step == 1) {
+      stage_words(halves, {channel(0), step, pixels, channels, to, pitch, per_group});
     } else {
       for (int64_t word = 0; word < per_group; ++word) {
         halves->pair({channel(2 * word), channel(2 * word + 1), step, pixels, to + word, pitch});

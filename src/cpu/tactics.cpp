@@ -207,12 +207,13 @@ class SplitKernel : public plan::Kernel {
 
 using Source = Recipes (*)(const Problem&);
 
-std::vector<Source> sources_for(const plan::Group& group) {
+std::vector<Source> sources_for(const plan::Group& group, const Machine& machine) {
   if (!group.anchor) return {copy_recipes, elementwise_recipes};
   const ir::Op& anchor = *group.anchor;
   if (anchor.is<op::Gather, op::GatherElements>()) return {gather_recipes};
   if (anchor.is<op::Pad>()) return {pad_recipes};
   if (multiplies_bytes(group)) return {byte_recipes};
+  if (takes_halves(machine, group)) return {half_recipes};
   for (int i = 0; i < group.anchor_inputs; ++i) {
     if (group.inputs[i].dtype != DType::Float32) return {};
   }
@@ -234,7 +235,7 @@ std::vector<Source> sources_for(const plan::Group& group) {
 
 Recipes recipes_for(const Problem& typical) {
   Recipes recipes;
-  for (const Source source : sources_for(typical.group)) {
+  for (const Source source : sources_for(typical.group, typical.machine)) {
     for (Recipe& recipe : source(typical)) recipes.push_back(std::move(recipe));
   }
   std::ranges::stable_sort(recipes, {}, &Recipe::cycles);
@@ -244,10 +245,13 @@ Recipes recipes_for(const Problem& typical) {
 
 bool runs_whole(const Recipe& recipe, const plan::Group& group, const Machine& machine) {
   if (!group.anchor || recipe.name == reference_recipe().name) return true;
+  if (takes_halves(machine, group)) return Program::accepts(group, machine);
   const std::vector<Step>& steps = group.formula.steps;
   if (steps.size() == 1) return steps[0].dtype == group.output().dtype;
   if (multiplies_bytes(group)) return recipe.fuses;
-  return recipe.fuses && group.output().dtype == DType::Float32 && Program::accepts(group, machine);
+  return recipe.fuses && group.output().dtype == DType::Float32 &&
+         std::ranges::count(group.inputs, DType::BFloat16, &plan::Operand::dtype) == 0 &&
+         Program::accepts(group, machine);
 }
 
 }  // namespace
@@ -271,6 +275,15 @@ std::vector<Shape> Problem::strides() const {
   }
   all.push_back(output.strides);
   return all;
+}
+
+std::vector<bool> narrowable_operands(Machine& machine, const plan::Group& group,
+                                      const ir::Binding& typical) {
+  std::vector<bool> fit = operands_fit_for_halves(machine, group);
+  if (fit.empty()) return {};
+  const Recipe best = recipes_for({machine, group, typical}).front();
+  return best.name.ends_with(" bf16") && runs_whole(best, group, machine) ? fit
+                                                                          : std::vector<bool>();
 }
 
 std::vector<plan::Tactic> ranked_tactics(const std::shared_ptr<Machine>& machine,

@@ -18,4 +18,8 @@ std::vector<plan::Tactic> ranked_tactics(const std::shared_ptr<Machine>& machine
                                          plan::WeightStore& weights, const plan::Group& group,
                                          const ir::Binding& typical);
 
+/// See `plan::Backend::narrowable_operands`.
+std::vector<bool> narrowable_operands(Machine& machine, const plan::Group& group,
+                                      const ir::Binding& typical);
+
 }  // namespace conrod::cpu

@@ -22,6 +22,15 @@ int64_t tile_run(int64_t words) {
   return run;
 }
 
+void stage_words(const simd::HalfKernels* halves, const simd::Narrowing& rows) {
+  if (halves != nullptr) return halves->narrow(rows);
+  copy_matrix(sizeof(float), {rows.in, rows.in_pitch, 1}, {rows.out, rows.out_pitch, 1}, rows.rows,
+              rows.count);
+  for (int64_t row = 0; rows.count < rows.words && row < rows.rows; ++row) {
+    std::fill_n(rows.out + row * rows.out_pitch + rows.count, rows.words - rows.count, 0.F);
+  }
+}
+
 void Tiler::cover(Rows& rows) {
   size_t count = 0;
   for (int64_t row = 0; row < rows.count; ++count) {

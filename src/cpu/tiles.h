@@ -15,6 +15,9 @@ int64_t tile_pitch(int64_t words);
 /// The longest run that divides `words` neighbours evenly.
 int64_t tile_run(int64_t words);
 
+/// Narrows rows of floats through `halves`. If that is null, it copies rows that are words already.
+void stage_words(const simd::HalfKernels* halves, const simd::Narrowing& rows);
+
 /// Finds the tiles that hold a block's rows. They may reach `simd::kTileSide` rows past its last.
 class Tiler {
  public:

@@ -23,10 +23,10 @@ Roles roles_of(const Problem& problem) {
   return {problem.inputs[0].rank() - 1, problem.inputs[1].rank() - 2, problem.output.rank() - 1};
 }
 
-bool lies_in_words(const plan::Operand& operand, int depth) {
+bool lies_in_words(const plan::Operand& operand, int depth, int64_t per_word) {
   for (int axis = 0; axis < operand.rank(); ++axis) {
     const ir::Dim& stride = operand.strides[axis];
-    if (axis == depth ? stride != 1 : !stride.is_multiple_of(kWord)) return false;
+    if (axis == depth ? stride != 1 : !stride.is_multiple_of(per_word)) return false;
   }
   return true;
 }
@@ -50,17 +50,22 @@ Problem with_weights_in_words(Problem problem, int64_t per_word) {
   return problem;
 }
 
-Problem of_bytes(Problem problem) {
+void put_input_in_words(Problem& problem, int64_t per_word) {
   const int axis = roles_of(problem).input;
   View& input = problem.inputs[0];
-  for (int64_t& stride : input.strides) stride /= kWord;
-  input.shape[axis] /= kWord;
+  for (int64_t& stride : input.strides) stride /= per_word;
+  input.shape[axis] /= per_word;
   input.strides[axis] = 1;
+}
+
+Problem of_bytes(Problem problem) {
+  put_input_in_words(problem, kWord);
   return with_weights_in_words(problem, kWord);
 }
 
 Problem of_halves(Problem problem) {
   problem.halves = problem.machine.halves;
+  if (problem.inputs[0].dtype == DType::BFloat16) put_input_in_words(problem, 2);
   return with_weights_in_words(problem, 2);
 }
 
@@ -139,6 +144,37 @@ bool gains_by_bytes(const Machine& machine, const ir::Node& contraction) {
          (machine.dot != simd::Dot::Widening || !has_winograd);
 }
 
+std::vector<bool> operands_fit_for_halves(const Machine& machine, const plan::Group& group) {
+  if (machine.halves == nullptr || machine.tiles == nullptr || !group.anchor ||
+      !group.anchor->is<op::Conv, op::MatMul>() || group.inputs[1].dtype != DType::Float32 ||
+      group.formula.steps.back().dtype != DType::Float32 ||
+      std::ranges::count(group.formula.steps, DType::BFloat16, &plan::Formula::Step::dtype) > 0) {
+    return {};
+  }
+  const auto* conv = group.anchored<op::Conv>();
+  const auto fits = [&](const plan::Operand& operand) {
+    const int axis = conv != nullptr ? 1 : operand.rank() - 1;
+    return operand.shape[axis].is_multiple_of(2 * (conv != nullptr ? conv->groups : 1)) &&
+           operand.alignment >= 2 * size_of(operand.dtype) && lies_in_words(operand, axis, 2);
+  };
+  std::vector<bool> fit;
+  std::ranges::transform(group.inputs, std::back_inserter(fit), fits);
+  fit[1] = false;
+  fit.push_back(fits(group.output()));
+  return fit;
+}
+
+bool takes_halves(const Machine& machine, const plan::Group& group) {
+  const std::vector<bool> fit = operands_fit_for_halves(machine, group);
+  bool any = false;
+  for (size_t i = 0; i < fit.size(); ++i) {
+    const DType stored = (i < group.inputs.size() ? group.inputs[i] : group.output()).dtype;
+    if (stored == DType::BFloat16 && !fit[i]) return false;
+    any |= stored == DType::BFloat16;
+  }
+  return any;
+}
+
 const simd::ProductKernels& product_kernels(const Problem& problem) {
   const Machine& machine = problem.machine;
   if (problem.halves != nullptr) {
@@ -152,7 +188,7 @@ const simd::ProductKernels& product_kernels(const Problem& problem) {
 Recipes byte_recipes(const Problem& typical) {
   const Roles roles = roles_of(typical);
   if (!typical.machine.dot || typical.inputs[1].shape[roles.weights] % kWord != 0 ||
-      !lies_in_words(typical.group.inputs[0], roles.input)) {
+      !lies_in_words(typical.group.inputs[0], roles.input, kWord)) {
     return {};
   }
   Recipes recipes = word_recipes(typical, of_bytes, " int8");

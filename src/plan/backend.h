@@ -162,6 +162,12 @@ class Backend {
   virtual Precision precision() const = 0;
   /// The narrowest type in which it wants float32 activations stored.
   virtual DType storage() const { return storage_type(precision()); }
+  /// Where that is wider than its precision: for each input of `group` and then each output,
+  /// whether it may be stored in the precision's type all the same. Empty if none may.
+  virtual std::vector<bool> narrowable_operands(const Group& /*group*/,
+                                                const ir::Binding& /*typical*/) const {
+    return {};
+  }
 
   /// Whether it has a tactic for a node. What it refuses is decomposed, or runs on the host.
   virtual bool runs(const ir::Node& node) const = 0;

@@ -92,10 +92,43 @@ class Scheduler {
       const Placement& from = placed_.at(output);
       if (from.location.buffer != ports_[port].location.buffer) copy(output, from, ports_[port]);
     }
+    if (storage_ != storage_type(backend_.precision())) narrow_where_all_agree();
     return std::move(schedule_);
   }
 
  private:
+  /// Narrows each buffer that all the steps which touch it can take narrow.
+  void narrow_where_all_agree() {
+    const auto for_operands = [](Step& step,
+                                 FunctionRef<void(size_t number, int buffer, Operand&)> visit) {
+      const size_t inputs = step.inputs.size();
+      for (size_t i = 0; i < inputs; ++i) visit(i, step.inputs[i].buffer, step.group.inputs[i]);
+      for (size_t i = 0; i < step.outputs.size(); ++i) {
+        visit(inputs + i, step.outputs[i].buffer, step.group.outputs[i]);
+      }
+    };
+    std::set<int> wide;
+    for (const auto& [value, placement] : placed_) {
+      if (wishes_[value].exact || wishes_[value].pinned) wide.insert(placement.location.buffer);
+    }
+    for (Step& step : schedule_.steps) {
+      const std::vector<bool> may = backend_.narrowable_operands(step.group, schedule_.typical);
+      for_operands(step, [&](size_t number, int buffer, const Operand& operand) {
+        if (step.wide || may.empty() || !may[number] || operand.dtype != DType::Float32 ||
+            schedule_.buffers[buffer].kind != Buffer::Kind::Arena) {
+          wide.insert(buffer);
+        }
+      });
+    }
+    for (Step& step : schedule_.steps) {
+      for_operands(step, [&](size_t /*number*/, int buffer, Operand& operand) {
+        if (wide.contains(buffer)) return;
+        operand.dtype = schedule_.buffers[buffer].dtype = storage_type(backend_.precision());
+        operand.alignment /= 2;
+      });
+    }
+  }
+
   void schedule(const Cluster& cluster) {
     ir::Node& last = cluster.last();
     if (const auto* constant = last.op.as<op::Constant>()) {

@@ -108,3 +108,54 @@ def test_an_expansion_stores_nothing_between_its_convolutions(tmp_path):
     options = ("--device=cpu", "--threads=2", "--profile", "--json", "--seconds=0.01")
     steps = json.loads(call("bench", tmp_path / "m.onnx", *options).stdout)["profile"]
     assert max(step["arena_bytes"] for step in steps) < 4 * 256 * 198 * 198 / 4
+
+
+RESIDUAL = """(float[n,{c},h,w] x) => (y) {{
+    stream = Conv(x, first)
+    wide = Conv<pads=[1,1,1,1], group={groups}>(stream, three, bias)
+    cut = Clip(wide, low, high)
+    sums = Conv(cut, second, bias)
+    added = Add(sums, stream)
+    {ending}
+    joined = Concat<axis=1>(block, cut)
+    tokens = Transpose<perm=[0,2,3,1]>(joined)
+    hidden = MatMul(tokens, third)
+    positive = Abs(hidden)
+    y = MatMul(positive, fourth)
+}}"""
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_bf16_is_exact_on_small_whole_numbers_however_it_is_stored(seed, tmp_path):
+    random = np.random.default_rng(seed)
+    channels, groups = [(6, 1), (6, 2), (7, 1), (40, 2), (64, 1), (150, 1)][seed % 6]
+    ending = ["block = Relu(added)", "block = Abs(added)", "block = Max(added, stream)"][seed // 6]
+
+    def sparse(*shape, axis=0):
+        """Two entries of 1 or -1 for each result, so that no value needs more than eight bits."""
+        rows = np.zeros((shape[axis], np.prod(shape) // shape[axis]), np.float32)
+        for row in rows:
+            row[random.integers(row.size, size=2)] = random.choice([-1, 1], 2)
+        return rows.reshape(shape) if axis == 0 else rows.T.copy()
+
+    model = parse(
+        RESIDUAL.format(c=channels, groups=groups, ending=ending),
+        first=sparse(channels, channels, 1, 1),
+        three=sparse(channels, channels // groups, 3, 3),
+        second=sparse(channels, channels, 1, 1),
+        third=sparse(2 * channels, 70, axis=1),
+        fourth=sparse(70, 5, axis=1),
+        bias=np.float32(random.integers(-3, 4, channels)),
+        low=np.float32(-5),
+        high=np.float32(9),
+    )
+    engine = conrod.build(model, "cpu", "bf16", {"x": (1, channels, 5, 5)}, threads=1 + seed % 4)
+    if engine.precision != "bf16":
+        pytest.skip("this processor gains nothing by bf16")
+    engine.save(tmp_path / "e")
+    plan = call("inspect", tmp_path / "e", "--device=cpu").stdout
+    assert ("bfloat16[" in plan) == ("(amx" in plan) or channels < 40, plan
+    oracle = onnxruntime_for(model)
+    for n, h, w in [(1, 5, 5), (1, 1, 1), (3, 19, 23), (1, 2, 300)]:
+        feed = {"x": np.float32(random.integers(-4, 5, (n, channels, h, w)))}
+        np.testing.assert_allclose(engine.run(feed)["y"], oracle(feed)[0], atol=0.01)

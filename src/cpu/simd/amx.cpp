@@ -73,6 +73,14 @@ HWY_INLINE void multiply_add() {
   }
 }
 
+/// The first or the second vector of floats that `words` stand for.
+HWY_INLINE Vec widened(Vec words, int which) {
+  const __m512i both = _mm512_castps_si512(words.raw);
+  const __m256i halves =
+      which == 0 ? _mm512_castsi512_si256(both) : _mm512_extracti64x4_epi64(both, 1);
+  return {_mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(halves), 16))};
+}
+
 /// Takes finished sums to the sink a few rows at a time, while the next are being multiplied.
 template <bool Bytes, int Vectors>
 class Drain {
@@ -80,6 +88,7 @@ class Drain {
   HWY_INLINE explicit Drain(const Product& product)
       : sink_(product.sink),
         last_(product.columns - (Vectors - 1) * kLanes),
+        words_(product.columns / 2),
         low_(splat(sink_.low)),
         high_(splat(sink_.high)) {
     for (int v = 0; v < Vectors; ++v)
@@ -94,19 +103,13 @@ class Drain {
   HWY_INLINE void take(int rows) {
     for (; rows > 0 && waiting_ != 0; --rows, waiting_ &= waiting_ - 1) {
       const float* sums = sums_ + std::countr_zero(waiting_) * kPanelWidth;
-      CONROD_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        Vec x = load(sums + v * kLanes);
-        if constexpr (!Bytes) {
-          x += bias_[v];
-          if (sink_.addend != nullptr) {
-            x += read(sink_.addend, v);
-            __builtin_prefetch(sink_.addend + kAhead * sink_.addend_pitch + v * kLanes);
-          }
-          x = at_most(at_least(x, low_), high_);
-          __builtin_prefetch(sink_.out + kAhead * sink_.pitch + v * kLanes);
-        }
-        v + 1 < Vectors ? store(x, sink_.out + v * kLanes) : last_.store(x, sink_.out + v * kLanes);
+      Vec row[2] = {load(sums), Vectors > 1 ? load(sums + kLanes) : zero()};
+      if constexpr (!Bytes) finish(row);
+      if (!Bytes && sink_.out_in_halves) {
+        words_.store(rounded(row[0], row[1]), sink_.out);
+      } else {
+        if constexpr (Vectors > 1) store(row[0], sink_.out);
+        last_.store(row[Vectors - 1], sink_.out + (Vectors - 1) * kLanes);
       }
       sink_.out += sink_.pitch;
       if (sink_.addend != nullptr) sink_.addend += sink_.addend_pitch;
@@ -120,8 +123,30 @@ class Drain {
     return v + 1 < Vectors ? load(row + v * kLanes) : last_.load(row + v * kLanes);
   }
 
+  HWY_INLINE static void fetch(const float* row, bool in_halves) {
+    __builtin_prefetch(row);
+    if (Vectors > 1 && !in_halves) __builtin_prefetch(row + kLanes);
+  }
+
+  HWY_INLINE void finish(Vec (&row)[2]) const {
+    fetch(sink_.out + kAhead * sink_.pitch, sink_.out_in_halves);
+    if (sink_.addend != nullptr)
+      fetch(sink_.addend + kAhead * sink_.addend_pitch, sink_.addend_in_halves);
+    CONROD_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      row[v] += bias_[v];
+      if (sink_.addend != nullptr) {
+        row[v] +=
+            sink_.addend_in_halves ? widened(words_.load(sink_.addend), v) : read(sink_.addend, v);
+      }
+      row[v] = at_most(at_least(row[v], low_), high_);
+    }
+  }
+
   Sink sink_;
   Lanes last_;
+  /// Those of a row in halves.
+  Lanes words_;
   Vec low_, high_;
   Vec bias_[Vectors];
   const float* sums_ = nullptr;

@@ -20,13 +20,6 @@ struct Halves : Floats {
   }
 };
 
-/// The halves of `low` and then those of `high`.
-HWY_INLINE Vec rounded(Vec low, Vec high) {
-  Vec both;
-  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both.raw) : "v"(low.raw), "v"(high.raw));
-  return both;
-}
-
 void narrow(const Narrowing& given) {
   auto [in, in_pitch, rows, count, out, out_pitch, words] = given;
   if (in_pitch == count && count == 2 * words && out_pitch == words) {

@@ -30,15 +30,20 @@ struct Sink {
   int64_t addend_pitch = 0;
   float low = -kInfinity;
   float high = kInfinity;
+  /// Whether each float there stands for a word of two BFloat16. Only tile kernels serve these.
+  bool out_in_halves = false;
+  bool addend_in_halves = false;
 
   bool clamps() const { return low != -kInfinity || high != kInfinity; }
 
   /// The part that starts at `row` and `column`.
   Sink at(int64_t row, int64_t column) const {
     Sink part = *this;
-    part.out += row * pitch + column;
+    part.out += row * pitch + (out_in_halves ? column / 2 : column);
     if (bias != nullptr) part.bias += column;
-    if (addend != nullptr) part.addend += row * addend_pitch + column;
+    if (addend != nullptr) {
+      part.addend += row * addend_pitch + (addend_in_halves ? column / 2 : column);
+    }
     return part;
   }
 

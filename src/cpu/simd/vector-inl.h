@@ -70,6 +70,15 @@ HWY_INLINE void store(Vec value, uint8_t* to, int64_t count) {
   std::memcpy(to, lanes, count);
 }
 
+#if HWY_TARGET == HWY_AVX3
+/// `low` and then `high` as BFloat16, on processors that have the instruction.
+HWY_INLINE Vec rounded(Vec low, Vec high) {
+  Vec both;
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both.raw) : "v"(low.raw), "v"(high.raw));
+  return both;
+}
+#endif
+
 /// The first `count` lanes, for many loads and stores that take the same.
 class Lanes {
  public:
