@@ -48,6 +48,15 @@ HWY_INLINE Vec load_line(const float* line, int64_t step, int64_t at, int64_t la
   return load(gathered);
 }
 
+/// Stores to every other float, as the pixels of a colour picture need.
+HWY_INLINE void store_spaced(Vec words, float* to) {
+  constexpr __mmask16 kEven = 0x5555;
+  const __m512i all = _mm512_castps_si512(words.raw);
+  _mm512_mask_storeu_epi32(to, kEven, _mm512_cvtepu32_epi64(_mm512_castsi512_si256(all)));
+  _mm512_mask_storeu_epi32(to + kLanes, kEven,
+                           _mm512_cvtepu32_epi64(_mm512_extracti64x4_epi64(all, 1)));
+}
+
 void pair(const Pairing& given) {
   const Pairing work = given;
   const hn::Vec<WordTag> lane = hn::Iota(WordTag(), 0);
@@ -58,6 +67,7 @@ void pair(const Pairing& given) {
     const Vec words = {_mm512_castsi512_ps(
         _mm512_permutexvar_epi16(interleaving.raw, _mm512_castps_si512(halves.raw)))};
     if (work.out_step == 1) return store(words, work.out + at, lanes);
+    if (work.out_step == 2 && lanes == kLanes) return store_spaced(words, work.out + 2 * at);
     float spilled[kLanes];
     store(words, spilled);
     for (int64_t i = 0; i < lanes; ++i) work.out[(at + i) * work.out_step] = spilled[i];
