@@ -18,7 +18,7 @@ import torch
 import conrod
 from benchmarks import cpu, cuda
 from benchmarks.check import TOLERANCE, MismatchError
-from benchmarks.contest import Contest, Settings
+from benchmarks.contest import Settings, print_header, report
 from benchmarks.networks import NETWORKS
 
 DEVICES = {"cpu": cpu, "cuda": cuda}
@@ -55,27 +55,6 @@ def parse_arguments() -> argparse.Namespace:
     if args.device == "cuda" and not torch.cuda.is_available():
         parser.error("PyTorch finds no GPU; use --device cpu")
     return args
-
-
-def print_row(cells: list[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def print_header(peers: list[str], more: tuple[str, ...]) -> None:
-    columns = [f"{label} ms" for label in (*peers, "Conrod")] + ["speed-up", "build s", *more]
-    print_row(["case", *columns])
-    print_row(["---"] + ["---:"] * len(columns))
-
-
-def report(label: str, contest: Contest, peers: list[str]) -> float | None:
-    """Print the case's row. Gives the speed-up, if any peer ran."""
-    times = contest.run()
-    own = times.pop("Conrod")
-    speedup = min(times.values()) / own if times else None
-    cells = [f"{times[peer]:.3f}" if peer in times else "refused" for peer in peers]
-    ratio = f"{speedup:.2f}" if speedup else "-"
-    print_row([label, *cells, f"{own:.3f}", ratio, f"{contest.build_seconds:.1f}", *contest.more])
-    return speedup
 
 
 def main() -> None:

@@ -113,7 +113,7 @@ def prepare(name: str, batch: int, settings: Settings) -> Contest:
 
     if settings.with_peers:
         timers["torch.compile"] = timer(compiled_torch(name, list(inputs.values()), stream), stream)
-    steps = floor.profile(engine)
+    steps = floor.profile(engine, "--device=cuda", "--no-retune")
     least_bytes = floor.weight_bytes(model) + sum(value.nbytes for value in feed.values())
     least_ms = floor.milliseconds(sum(step["operations"] for step in steps), least_bytes)
     megabytes = [max(step[key] for step in steps) / 1e6 for key in ("arena_bytes", "live_bytes")]

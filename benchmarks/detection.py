@@ -1,13 +1,16 @@
-"""Times detectors on the GPU in fp16, from a picture that is on the card to the detections.
+"""Times detectors, from a picture to the detections.
 
-SSD is timed as it was exported, and after the surgery that TensorRT needs. Any further files are
-given a 480x640 picture too, unless they fix its size.
+On the GPU they run in fp16, from a picture that is on the card, and SSD is also timed after the
+surgery that TensorRT needs. On the CPU they run in fp32, beside ONNX Runtime and OpenVINO. Any
+further files are given a 480x640 picture too, unless they fix its size.
 """
 
 from __future__ import annotations
 
 import argparse
 import statistics
+import sys
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -16,24 +19,42 @@ import onnx
 import torch
 
 import conrod
-from benchmarks import detectors
+from benchmarks import contest, cpu, detectors, zoo
 from benchmarks.cuda import timer
 
 
-def report(name: str, model: onnx.ModelProto) -> None:
+def feed_for(model: onnx.ModelProto) -> zoo.Feed:
     port = model.graph.input[0]
     kind = port.type.tensor_type
     height, width = (dim.dim_value for dim in kind.shape.dim[1:3])
     picture = detectors.picture(height or 480, width or 640, 0)
-    picture = picture.astype(onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type))
+    return {port.name: picture.astype(onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type))}
+
+
+def report_on_cpu(name: str, model: onnx.ModelProto, threads: int) -> None:
+    feed = feed_for(model)
+
+    def judge(engine: conrod.Engine) -> None:
+        if not engine.verify(feed):
+            sys.exit(f"{name}: the engine's detections differ from the model's")
+
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        onnx.save(model, file.name)
+        settings = contest.Settings(cpu.PRECISION, threads, with_peers=True)
+        prepared = cpu.contest_for(Path(file.name), feed, settings, judge)
+    contest.report(name, prepared, list(cpu.PEERS))
+
+
+def report_on_gpu(name: str, model: onnx.ModelProto) -> None:
+    ((port, picture),) = feed_for(model).items()
     start = time.perf_counter()
-    engine = conrod.build(model, "cuda", "fp16", {port.name: picture.shape})
+    engine = conrod.build(model, "cuda", "fp16", {port: picture.shape})
     seconds = time.perf_counter() - start
-    inputs, stream = {port.name: torch.from_numpy(picture).cuda()}, torch.cuda.Stream()
+    inputs, stream = {port: torch.from_numpy(picture).cuda()}, torch.cuda.Stream()
     torch.cuda.synchronize()
     measure = timer(partial(engine.run, inputs, stream=stream.cuda_stream), stream)
     milliseconds = statistics.median(measure() for _ in range(5))
-    verdict = "yes" if engine.verify({port.name: picture}) else "NO"
+    verdict = "yes" if engine.verify({port: picture}) else "NO"
     given = f"{picture.dtype} {picture.shape[1]}x{picture.shape[2]}"
     print(f"| {name} | {given} | {milliseconds:.3f} | {seconds:.1f} | {verdict} |", flush=True)
 
@@ -41,12 +62,20 @@ def report(name: str, model: onnx.ModelProto) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.detection", description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, metavar="MODEL.onnx")
-    files = parser.parse_args().files
-    print("| model | picture | ms | build s | right |\n|---|---|---|---|---|")
-    report("ssd", detectors.ssd())
-    report("ssd with BatchedNMSDynamic_TRT", detectors.ssd_batched_nms())
-    for file in files:
-        report(file.stem, onnx.load(file))
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cuda")
+    parser.add_argument("--threads", type=int, default=2, help="on the CPU (default: 2)")
+    options = parser.parse_args()
+    models = {"ssd": detectors.ssd()}
+    if options.device == "cuda":
+        models["ssd with BatchedNMSDynamic_TRT"] = detectors.ssd_batched_nms()
+        print("| model | picture | ms | build s | right |\n|---|---|---|---|---|")
+    else:
+        contest.print_header(list(cpu.PEERS), cpu.COLUMNS)
+    for name, model in (models | {file.stem: onnx.load(file) for file in options.files}).items():
+        if options.device == "cuda":
+            report_on_gpu(name, model)
+        else:
+            report_on_cpu(name, model, options.threads)
 
 
 if __name__ == "__main__":

@@ -19,14 +19,14 @@ import torch
 import conrod
 
 
-def profile(engine: conrod.Engine) -> list[dict[str, Any]]:
+def profile(engine: conrod.Engine, *options: str) -> list[dict[str, Any]]:
     """Each kernel's work and memory at the tuned shapes, as the command gives them."""
     built = Path(conrod.__file__).absolute().parents[2] / "conrod"
     command = str(built) if built.is_file() else shutil.which("conrod") or "conrod"
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "engine.conrod")
         engine.save(file)
-        arguments = ["bench", str(file), "--device", "cuda", "--no-retune", "--profile", "--json"]
+        arguments = ["bench", str(file), *options, "--profile", "--json"]
         # A command in the build folder does not find the libraries of PyTorch's wheels by itself.
         wheels = Path(torch.__file__).parents[1].glob("nvidia/*/lib")
         folders = os.pathsep.join([*map(str, wheels), os.environ.get("LD_LIBRARY_PATH", "")])
