@@ -108,8 +108,12 @@ class Scheduler {
       }
     };
     std::set<int> wide;
-    for (const auto& [value, placement] : placed_) {
-      if (wishes_[value].exact || wishes_[value].pinned) wide.insert(placement.location.buffer);
+    for (ir::Node* node : part_.nodes) {
+      for (const ir::Value& value : node->outputs()) {
+        if (placed_.contains(value) && (wishes_[value].exact || wishes_[value].pinned)) {
+          wide.insert(placed_.at(value).location.buffer);
+        }
+      }
     }
     for (Step& step : schedule_.steps) {
       const std::vector<bool> may = backend_.narrowable_operands(step.group, schedule_.typical);
