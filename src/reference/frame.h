@@ -34,11 +34,14 @@ class Frame {
     bool is_remembered = false;
     ir::Binding sizes;
     int64_t computed_at = 0;
+    /// They stay lent for long, so they must not use up the frame's spares.
+    Spares own_spares;
 
     /// For control flow.
     std::array<std::unique_ptr<Frame>, 2> inner;
     Data trip_results;
     std::vector<Trips> stacks;
+    /// Room for the shape of a result.
     Shape shape;
   };
 
@@ -47,6 +50,8 @@ class Frame {
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
 
+  /// Whether it is meant to serve many runs.
+  bool is_lasting() const { return sizes_ == Sizes::Remembered; }
   Spares& spares() const { return spares_; }
   /// In the order of the graph's nodes, and of its inputs.
   std::span<Slot> slots() { return slots_; }

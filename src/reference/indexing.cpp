@@ -2,6 +2,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "reference/chunks.h"
 #include "reference/elements.h"
 #include "reference/evaluate.h"
 #include "reference/operations.h"
@@ -85,6 +86,20 @@ Tensor scatter(const Tensor& x, const Runs& runs, const Tensor& updates, Combine
   return convert(result, x.dtype());
 }
 
+/// Calls `visit` with the position of each element that a cast to Bool makes true.
+template <class Visit>
+void for_non_zero(const Tensor& x, Visit visit) {
+  std::array<uint8_t, kChunk> mask;
+  for (int64_t first = 0; first < x.count(); first += kChunk) {
+    const int64_t count = std::min(kChunk, x.count() - first);
+    map_chunk({ir::Fn::Cast, DType::Bool}, std::array{Chunk{x.dtype(), address(x, first)}},
+              mask.data(), count);
+    for (int64_t i = 0; i < count; ++i) {
+      if (mask[i] != 0) visit(first + i);
+    }
+  }
+}
+
 }  // namespace
 
 Tensor gather(const Tensor& x, const Tensor& indices, int axis) {
@@ -126,20 +141,29 @@ Tensor scatter_nd(const ir::op::ScatterNd& op, const Tensors& inputs) {
   return scatter(inputs[0], addressed_runs(inputs[0], inputs[1], 0), inputs[2], op.combine);
 }
 
-Tensor non_zero(const Tensor& x) {
-  const Tensor mask = convert(x, DType::Bool);
-  Shape found;
-  for (int64_t i = 0; i < x.count(); ++i) {
-    if (mask.data<uint8_t>()[i] != 0) found.push_back(i);
-  }
-  Tensor result(DType::Int64, {x.rank(), std::ssize(found)});
-  for (int axis = x.rank() - 1; axis >= 0; --axis) {
-    int64_t* coordinate = result.data<int64_t>() + axis * found.size();
-    for (int64_t& rest : found) {
-      *coordinate++ = rest % x.shape()[axis];
+int64_t count_non_zero(const Tensor& x) {
+  int64_t count = 0;
+  for_non_zero(x, [&](int64_t) { ++count; });
+  return count;
+}
+
+void find_non_zero(const Tensor& x, const Tensor& result) {
+  const int64_t count = result.shape()[1];
+  int64_t found = 0;
+  for_non_zero(x, [&](int64_t rest) {
+    // The caller's memory may have changed since it was counted.
+    if (found == count) return;
+    for (int axis = x.rank() - 1; axis >= 0; --axis) {
+      result.data<int64_t>()[axis * count + found] = rest % x.shape()[axis];
       rest /= x.shape()[axis];
     }
-  }
+    ++found;
+  });
+}
+
+Tensor non_zero(const Tensor& x) {
+  Tensor result(DType::Int64, {x.rank(), count_non_zero(x)});
+  find_non_zero(x, result);
   return result;
 }
 

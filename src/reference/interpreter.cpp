@@ -7,6 +7,7 @@
 #include "ir/infer.h"
 #include "reference/elements.h"
 #include "reference/evaluate.h"
+#include "reference/into_spares.h"
 
 namespace conrod::reference {
 namespace {
@@ -171,7 +172,10 @@ void Interpreter::run_node(Frame& frame, Frame::Slot& slot) {
     for (const int i : deferred->region->inspected_inputs()) inputs[i] = to_host(inputs[i]);
     slot.results = run_deferred(*deferred, std::exchange(inputs, {}));
   } else {
+    computing_ = frame.is_lasting() ? &slot : nullptr;
+    spares_ = slot.is_remembered ? &slot.own_spares : &frame.spares();
     on_behalf_of(node, [&] { compute(node, inputs, frame.binding(), slot.results); });
+    computing_ = nullptr;
   }
 }
 
@@ -231,6 +235,12 @@ void Interpreter::compute(const ir::Node& node, const Data& inputs, const ir::Bi
 }
 
 Data Interpreter::evaluate(const ir::Node& node, const Data& inputs, const ir::Binding& binding) {
+  Frame::Slot* slot = std::exchange(computing_, nullptr);
+  if (slot != nullptr && slot->node == &node && slot->results.size() == 1 &&
+      evaluate_into_spare(node.op, inputs, binding, *spares_, slot->shape,
+                          tensor_in(slot->results[0]))) {
+    return std::move(slot->results);  // `compute` moves them back, so their room is kept
+  }
   Data copies;
   copies.reserve(inputs.size());
   for (const Datum& input : inputs) copies.push_back(to_host(input));

@@ -37,6 +37,10 @@ class Interpreter {
   /// The tensor itself if it lies on the host, or else a copy in `room`.
   const Tensor& on_host(const Datum& datum, Datum& room);
   int64_t read_scalar(const ir::Node& node, const Datum& datum);
+
+  /// During `compute`, the slot whose room `evaluate` may use, and the spares for its result.
+  Frame::Slot* computing_ = nullptr;
+  Spares* spares_ = nullptr;
 };
 
 }  // namespace conrod::reference

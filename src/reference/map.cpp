@@ -1,8 +1,10 @@
 // Elementwise functions.
 #include <array>
+#include <cstring>
 #include <numbers>
 
 #include "base/error.h"
+#include "reference/chunks.h"
 #include "reference/elements.h"
 #include "reference/evaluate.h"
 #include "reference/operations.h"
@@ -209,12 +211,83 @@ Tensor equal_strings(const Tensors& operands, const Shape& shape) {
   return result;
 }
 
+void check_same_width(DType from, DType to) {
+  CONROD_CHECK(bits_of(from) == bits_of(to), "{} and {} differ in width", from, to);
+}
+
 Tensor bitcast(const Tensor& x, DType to) {
-  CONROD_CHECK(bits_of(x.dtype()) == bits_of(to), "{} and {} differ in width", x.dtype(), to);
+  check_same_width(x.dtype(), to);
   return {to, x.shape(), x.data(), x.owner()};
 }
 
+bool goes_through_doubles(Fn fn, DType dtype) {
+  return is_integer(dtype) && fn >= Fn::Sqrt && fn <= Fn::GeluTanh;
+}
+
+/// The wide elements of `x`: in place if they can be.
+template <class T>
+const T* widened(const Chunk& x, int64_t count, T* room) {
+  if (x.dtype == dtype_of<T>()) return static_cast<const T*>(x.data);
+  widen(x.dtype, x.data, room, count);
+  return room;
+}
+
+void cast_chunk(const Chunk& x, DType to, void* result, int64_t count) {
+  if (x.dtype == to) return void(std::memcpy(result, x.data, count * size_of(to)));
+  with_wide_type(x.dtype, [&]<class T>(T) {
+    std::array<T, kChunk> room;
+    narrow(dtype_of<T>(), widened(x, count, room.data()), to, result, count);
+  });
+}
+
+template <size_t Size>
+void choose_chunk(std::span<const Chunk> operands, void* result, int64_t count) {
+  const auto* holds = static_cast<const uint8_t*>(operands[0].data);
+  for (int64_t i = 0; i < count; ++i) {
+    const auto* from = static_cast<const char*>(operands[holds[i] != 0 ? 1 : 2].data);
+    std::memcpy(static_cast<char*>(result) + i * Size, from + i * Size, Size);
+  }
+}
+
 }  // namespace
+
+DType mapped_type(const ir::op::Map& op, std::span<const Chunk> operands) {
+  if (op.fn == Fn::Cast || op.fn == Fn::Bitcast) return op.to;
+  return ir::gives_bool(op.fn) ? DType::Bool : operands[op.fn == Fn::Where ? 1 : 0].dtype;
+}
+
+void map_chunk(const ir::op::Map& op, std::span<const Chunk> operands, void* result,
+               int64_t count) {
+  const DType dtype = operands[0].dtype;
+  const DType to = mapped_type(op, operands);
+  if (op.fn == Fn::Cast) return cast_chunk(operands[0], to, result, count);
+  if (op.fn == Fn::Bitcast) {
+    check_same_width(dtype, to);
+    return cast_chunk(operands[0], dtype, result, count);
+  }
+  if (op.fn == Fn::Where) {
+    switch (size_of(to)) {
+      case 1: return choose_chunk<1>(operands, result, count);
+      case 2: return choose_chunk<2>(operands, result, count);
+      case 4: return choose_chunk<4>(operands, result, count);
+      default: return choose_chunk<8>(operands, result, count);
+    }
+  }
+  if (goes_through_doubles(op.fn, dtype)) {
+    std::array<std::array<double, kChunk>, 2> room;
+    cast_chunk(operands[0], DType::Float64, room[0].data(), count);
+    map_chunk(op, std::array{Chunk{DType::Float64, room[0].data()}}, room[1].data(), count);
+    return cast_chunk({DType::Float64, room[1].data()}, to, result, count);
+  }
+  with_wide_type(dtype, [&]<class T>(T) {
+    std::array<std::array<T, kChunk>, 3> room;
+    const T* a = widened(operands[0], count, room[0].data());
+    const T* b = operands.size() > 1 ? widened(operands[1], count, room[1].data()) : a;
+    const bool direct = to == dtype_of<T>();
+    apply(op.fn, dtype, Run<T>{a, b, direct ? static_cast<T*>(result) : room[2].data(), count});
+    if (!direct) narrow(dtype_of<T>(), room[2].data(), to, result, count);
+  });
+}
 
 Tensor map(const ir::op::Map& op, const Tensors& operands) {
   const DType dtype = operands[0].dtype();
@@ -227,7 +300,7 @@ Tensor map(const ir::op::Map& op, const Tensors& operands) {
   }
   if (op.fn == Fn::Where) return where(operands, shape);
   if (op.fn == Fn::Equal && dtype == DType::String) return equal_strings(operands, shape);
-  if (is_integer(dtype) && op.fn >= Fn::Sqrt && op.fn <= Fn::GeluTanh) {
+  if (goes_through_doubles(op.fn, dtype)) {
     return convert(map(op, {convert(operands[0], DType::Float64)}), dtype);
   }
 

@@ -39,6 +39,9 @@ Tensor gather_nd(const Tensor& x, const Tensor& indices, int batch_axes);
 Tensor scatter_elements(const ir::op::ScatterElements& op, const Tensors& inputs);
 Tensor scatter_nd(const ir::op::ScatterNd& op, const Tensors& inputs);
 Tensor non_zero(const Tensor& x);
+/// Its two halves, for a caller that provides the result.
+int64_t count_non_zero(const Tensor& x);
+void find_non_zero(const Tensor& x, const Tensor& result);
 
 // reductions.cpp
 Tensor reduce(const ir::op::Reduce& op, const Tensor& x);

@@ -6,16 +6,13 @@
 #include "reference/elements.h"
 #include "reference/evaluate.h"
 #include "reference/operations.h"
+#include "reference/reduction.h"
 #include "reference/rows.h"
 
 namespace conrod::reference {
 namespace {
 
 using Kind = ir::op::Reduce::Kind;
-
-/// Totals of floats are kept in double, so that their length does not cost accuracy.
-template <class T>
-using Total = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
 
 /// A tensor seen as lines that run along some of its axes.
 class Lines {
@@ -53,17 +50,6 @@ class Lines {
   ir::Axes order_;
   Tensor moved_;
 };
-
-template <class T>
-T reduce_line(Kind kind, std::span<const T> line, T extreme) {
-  if (kind == Kind::Min) return std::accumulate(line.begin(), line.end(), extreme, smaller<T>);
-  if (kind == Kind::Max) return std::accumulate(line.begin(), line.end(), extreme, larger<T>);
-  Total<T> total = kind == Kind::Product ? 1 : 0;
-  for (const T x : line) total = kind == Kind::Product ? total * x : total + x;
-  if (kind != Kind::Mean) return total;
-  if constexpr (std::is_integral_v<T>) return line.empty() ? 0 : T(total) / T(line.size());
-  return total / line.size();
-}
 
 /// The order of sorting, in which NaN lies above every number.
 template <class T>
@@ -126,7 +112,9 @@ Tensor reduce(const ir::op::Reduce& op, const Tensor& x) {
   const Tensor start = extreme(x.dtype(), op.kind == Kind::Max);
   return with_wide_type(x.dtype(), [&]<class T>(T) {
     const auto function = [&](std::span<const T> line, T* result) {
-      *result = reduce_line(op.kind, line, *start.data<T>());
+      Reduction<T> reduction(op.kind, *start.data<T>());
+      reduction.add(line);
+      *result = reduction.result();
     };
     return convert(lines.transform<T, T>(function, 1), x.dtype());
   });
