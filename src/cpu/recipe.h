@@ -53,8 +53,8 @@ using LaunchPtr = std::unique_ptr<plan::Launch>;
 /// A way to run an anchor, or a formula that has none.
 struct Recipe {
   std::string name;
-  /// Unless it packs, it gets no empty anchor input, and may give null for sizes that it does not
-  /// serve. The reference operations then run.
+  /// Unless it packs or `takes_empty`, it gets no empty anchor input. Unless it packs, it may give
+  /// null for sizes that it does not serve. The reference operations then run.
   std::function<LaunchPtr(const Problem&)> bind;
   /// Whether it runs the group's formula through an `Epilogue`. If not, a second pass does.
   bool fuses = false;
@@ -66,6 +66,7 @@ struct Recipe {
   /// As `bind`, together with a depthwise convolution that alone reads the result. Both have packed
   /// weights. It gives null if they are better run apart.
   std::function<LaunchPtr(const Problem&, const Problem& depthwise)> bind_with_depthwise;
+  bool takes_empty = false;
 };
 
 template <class Launch>
@@ -84,14 +85,20 @@ Recipes depthwise_recipes(const Problem& typical);
 Recipes elementwise_recipes(const Problem& typical);
 Recipes gather_recipes(const Problem& typical);
 Recipes half_recipes(const Problem& typical);
+Recipes integer_reduce_recipes(const Problem& typical);
 Recipes line_recipes(const Problem& typical);
 Recipes matmul_recipes(const Problem& typical);
+Recipes mixed_recipes(const Problem& typical);
 Recipes pad_recipes(const Problem& typical);
 Recipes pool_recipes(const Problem& typical);
 Recipes reduce_recipes(const Problem& typical);
 Recipes suppress_recipes(const Problem& typical);
+Recipes top_k_recipes(const Problem& typical);
 Recipes winograd_line_recipes(const Problem& typical);
 Recipes winograd_recipes(const Problem& typical);
+
+/// Whether the formula takes the anchor's result in the type of the anchor's first input.
+bool keeps_type(const plan::Group& group);
 
 inline const float* input_of(const plan::Arguments& arguments, int input) {
   return static_cast<const float*>(arguments.inputs[input]);

@@ -78,7 +78,7 @@ class RecipeKernel : public plan::Kernel {
     const bool empty =
         std::any_of(problem.inputs.begin(), problem.inputs.begin() + group_.anchor_inputs,
                     [](const View& input) { return element_count(input.shape) == 0; });
-    LaunchPtr made = empty && !packed_ ? nullptr : recipe_.bind(problem);
+    LaunchPtr made = empty && !packed_ && !recipe_.takes_empty ? nullptr : recipe_.bind(problem);
     return made != nullptr ? std::move(made) : launch<ReferenceLaunch>(problem);
   }
 
@@ -208,10 +208,13 @@ class SplitKernel : public plan::Kernel {
 using Source = Recipes (*)(const Problem&);
 
 std::vector<Source> sources_for(const plan::Group& group, const Machine& machine) {
-  if (!group.anchor) return {copy_recipes, elementwise_recipes};
+  if (!group.anchor) return {copy_recipes, elementwise_recipes, mixed_recipes};
   const ir::Op& anchor = *group.anchor;
   if (anchor.is<op::Gather, op::GatherElements>()) return {gather_recipes};
   if (anchor.is<op::Pad>()) return {pad_recipes};
+  if (anchor.is<op::Sizes, op::Iota>()) return {mixed_recipes};
+  if (anchor.is<op::TopK>()) return {top_k_recipes};
+  if (anchor.is<op::Reduce>() && !is_float(group.inputs[0].dtype)) return {integer_reduce_recipes};
   if (multiplies_bytes(group)) return {byte_recipes};
   if (takes_halves(machine, group)) return {half_recipes};
   for (int i = 0; i < group.anchor_inputs; ++i) {
@@ -244,7 +247,7 @@ Recipes recipes_for(const Problem& typical) {
 }
 
 bool runs_whole(const Recipe& recipe, const plan::Group& group, const Machine& machine) {
-  if (!group.anchor || recipe.name == reference_recipe().name) return true;
+  if (group.anchor_inputs == 0 || recipe.name == reference_recipe().name) return true;
   if (takes_halves(machine, group)) return Program::accepts(group, machine);
   const std::vector<Step>& steps = group.formula.steps;
   if (steps.size() == 1) return steps[0].dtype == group.output().dtype;
@@ -275,6 +278,12 @@ std::vector<Shape> Problem::strides() const {
   }
   all.push_back(output.strides);
   return all;
+}
+
+bool keeps_type(const plan::Group& group) {
+  return std::ranges::all_of(group.formula.steps, [&](const Step& step) {
+    return step.kind != Step::Kind::Anchor || step.dtype == group.inputs[0].dtype;
+  });
 }
 
 std::vector<bool> narrowable_operands(Machine& machine, const plan::Group& group,

@@ -143,11 +143,25 @@ void RandomGroup::spoil(int input) {
   }
 }
 
+void RandomGroup::roughen() {
+  const Stored& stored = inputs_.back();
+  const DType dtype = stored.memory.dtype();
+  const Tensor edges = reference::convert(
+      Tensor::of<float>({10}, {0, -0.F, 1, -1, 70, 3e9F, NAN, -NAN, INFINITY, -INFINITY}), dtype);
+  const int64_t size = size_of(dtype);
+  for (const int64_t offset : stored.offsets) {
+    if (one_in(2)) continue;
+    std::memcpy(stored.memory.data<char>() + offset * size,
+                edges.data<char>() + between(0, edges.count() - 1) * size, size);
+  }
+}
+
 void RandomGroup::anchor(const ir::Op& op) {
   std::vector<ir::Type> types;
   for (const plan::Operand& input : group_.inputs) types.push_back({input.dtype, input.shape});
   const ir::Type result = ir::infer(op, types).types[0];
   group_.anchor = op;
+  has_positions_ = op.is<ir::op::TopK>();
   group_.anchor_inputs = static_cast<int>(types.size());
   shape_ = ir::evaluate(result.shape);
   add_step({Kind::Anchor, result.dtype});
@@ -202,11 +216,22 @@ void RandomGroup::epilogue() {
 void RandomGroup::check(Layout output, std::map<std::string, int>& tactics_run) {
   Stored result = store(shape_, output, group_.formula.steps.back().dtype);
   group_.outputs = {result.operand};
+  std::optional<Stored> positions;
+  if (has_positions_) {
+    positions = store(shape_, output, DType::Int64);
+    group_.outputs.push_back(positions->operand);
+  }
+  const auto outputs = [&] {
+    std::vector<void*> addresses = {result.first()};
+    if (positions) addresses.push_back(positions->first());
+    return addresses;
+  };
   SCOPED_TRACE(plan::signature(group_));
   std::vector<void*> inputs;
   for (const Stored& input : inputs_) inputs.push_back(input.first());
-  plan::evaluate(group_, {}, inputs, std::array{result.first()});
+  plan::evaluate(group_, {}, inputs, outputs());
   const Tensor expected = result.memory;
+  const Tensor expected_positions = positions ? positions->memory : Tensor();
 
   static const auto queue = make_backend({.threads = 1})->make_queue();
   for (const auto& machine : machines()) {
@@ -222,15 +247,18 @@ void RandomGroup::check(Layout output, std::map<std::string, int>& tactics_run) 
       const auto launch = kernel->bind({}, *queue);
       const Tensor workspace = poisoned(DType::UInt8, launch->workspace_bytes());
       result.memory = poisoned(expected.dtype(), expected.count());
-      plan::Arguments arguments{inputs, {result.first()}, workspace.data()};
+      if (positions) positions->memory = poisoned(DType::Int64, expected_positions.count());
+      plan::Arguments arguments{inputs, outputs(), workspace.data()};
       for (int i = 0; i < std::ssize(inputs); ++i) {
         if (kernel->holds(i)) arguments.inputs[i] = nullptr;
       }
       launch->run(arguments, *queue);
       // Rounding moves each weight of a mean by at most 2^-8 of itself, and the values are below 1.
       const float tolerance = tactic.name == "attention bf16" ? 0x1p-8F : 1e-4F;
-      ASSERT_TRUE(matches(result.memory, expected, tolerance))
+      const bool exact = tactic.name == "mixed" || tactic.name == "top";
+      ASSERT_TRUE(matches(result.memory, expected, exact ? 0 : tolerance))
           << tactic.name << " on " << name_of(machine->isa);
+      ASSERT_TRUE(!positions || matches(positions->memory, expected_positions, 0)) << tactic.name;
       ++tactics_run[tactic.name];
     }
   }

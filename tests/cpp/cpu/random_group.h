@@ -35,6 +35,8 @@ class RandomGroup {
   void coarsen() { coarse_ = true; }
   /// Puts a NaN or an infinity into a few of an input's elements.
   void spoil(int input);
+  /// Turns about half of the last input's elements into zeros, ties and the ends of their range.
+  void roughen();
 
   /// Takes all the inputs so far.
   void anchor(const ir::Op& op);
@@ -67,6 +69,8 @@ class RandomGroup {
   plan::Group group_;
   std::vector<Stored> inputs_;
   Shape shape_;
+  /// Set for an anchor that gives positions too.
+  bool has_positions_ = false;
   bool coarse_ = false;
 };
 
