@@ -227,6 +227,79 @@ TEST_F(SteadyState, LoopsAllocateNothing) {
   }
 }
 
+// As a detector ends: the scores above a threshold, sorted, and cut to a size that depends on them.
+TEST_F(SteadyState, SizesThatDependOnDataAllocateNothingWhileTheyStay) {
+  const auto to = [](int64_t dtype) { return onnx::Attributes{{"to", {dtype}}}; };
+  declare("scores", {6});
+  weight("threshold", Tensor::scalar(0.5F));
+  weight("zero", Tensor::of<int64_t>({1}, {0}));
+  weight("limit", Tensor::of<float>({1}, {3}));
+  weight("two", Tensor::scalar<int32_t>(2));
+  onnx::Node ranking = node("ranked", "TopK", {"kept", "count"});
+  ranking.outputs.emplace_back("order");
+  graph.nodes = {node("above", "Greater", {"scores", "threshold"}),
+                 node("found", "NonZero", {"above"}),
+                 node("places", "Squeeze", {"found", "zero"}),
+                 node("kept", "Gather", {"scores", "places"}),
+                 node("count", "Shape", {"kept"}),
+                 ranking,
+                 node("real", "Cast", {"count"}, to(CONROD_FLOAT32)),
+                 node("fewer", "Min", {"real", "limit"}),
+                 node("end", "Cast", {"fewer"}, to(CONROD_INT64)),
+                 node("best", "Slice", {"ranked", "zero", "end"}),
+                 node("narrow", "Cast", {"order"}, to(CONROD_INT32)),
+                 node("odd", "Mod", {"narrow", "two"}),
+                 node("odds", "ReduceSum", {"odd"}),
+                 node("shift", "Cast", {"odds"}, to(CONROD_FLOAT32)),
+                 node("y", "Add", {"best", "shift"})};
+  build({"y"});
+  const std::vector<std::pair<Floats, Floats>> cases = {
+      {{1, 0, 4, 2, 0, 3}, {6, 5, 4}}, {{0, 0, 0, 0, 0, 0}, {}}, {{0, 7, 0, 0, 9, 0}, {10, 8}}};
+  for (const auto& [scores, expected] : cases) {
+    feed("scores", Tensor::of({6}, scores));
+    receive("y", filled({std::ssize(expected)}, 0));
+    EXPECT_EQ(allocations_of_the_third_run(), 0);
+    EXPECT_EQ(output("y"), expected);
+  }
+}
+
+// The counts alternate, so the host's arithmetic on them cannot be remembered.
+TEST_F(SteadyState, HostArithmeticOnCountsThatAlternateAllocatesNothing) {
+  const auto to = [](int64_t dtype) { return onnx::Attributes{{"to", {dtype}}}; };
+  const auto list = [](const Shape& values) { return Tensor::of({std::ssize(values)}, values); };
+  declare("mask", {4});
+  declare("x", {8, 16});
+  weight("factors", Tensor::of<float>({2, 1}, {1.5F, 2.5F}));
+  weight("zeros", list({0, 0}));
+  weight("flat", list({-1}));
+  weight("wide", list({3, 2, 2}));
+  weight("from", list({5}));
+  weight("until", list({12}));
+  weight("picks", list({0, -1}));
+  // With a count of n, `each` repeats 1.5, 1.5 n, 2.5, 2.5 n, and `ends` is 1.5 n, 2.5 n.
+  graph.nodes = {node("found", "NonZero", {"mask"}),
+                 node("size", "Shape", {"found"}),
+                 node("real", "Cast", {"size"}, to(CONROD_FLOAT32)),
+                 node("scaled", "Mul", {"real", "factors"}),
+                 node("copies", "Expand", {"scaled", "wide"}),
+                 node("each", "Reshape", {"copies", "flat"}),
+                 node("tail", "Slice", {"each", "from", "until"}),
+                 node("joined", "Concat", {"tail", "each"}, {{"axis", {int64_t{0}}}}),
+                 node("picked", "Gather", {"joined", "picks"}),
+                 node("ends", "Cast", {"picked"}, to(CONROD_INT64)),
+                 node("y", "Slice", {"x", "zeros", "ends"})};
+  build({"y"});
+  feed("x", filled({8, 16}, 5));
+  for (int round = 0; round < 4; ++round) {
+    for (const int count : {2, 4}) {
+      feed("mask", Tensor::of<float>({4}, {1, 1, count - 2.F, count - 2.F}));
+      receive("y", filled({count * 3 / 2, count * 5 / 2}, 0));
+      EXPECT_TRUE(allocations_of_a_run() == 0 || round < 3);
+      EXPECT_EQ(output("y"), Floats(count * count * 15 / 4, 5));
+    }
+  }
+}
+
 TEST_F(SteadyState, AFailedRunLeavesNothingBehind) {
   declare("x", {4});
   declare("places", {2}, DType::Int64);
