@@ -1,5 +1,6 @@
 // Operations over some axes of a tensor: reductions, softmax and normalisation.
 #include <algorithm>
+#include <bit>
 
 #include "cpu/loops.h"
 #include "cpu/recipe.h"
@@ -116,9 +117,12 @@ class ReduceJob : public Job {
     if (problem.group.anchored<op::Reduce>()->kind == op::Reduce::Kind::Mean) {
       divisor_ = static_cast<float>(lines_.along.count());
     }
-    constexpr int64_t kLongLine = 64;
-    const bool is_long = lines_.along.inner() >= kLongLine * machine_.threads();
-    pieces_ = {lines_.along.inner(), is_long ? machine_.threads() : 1};
+    // The pieces fix the order of the sum, so they must not depend on the number of threads.
+    constexpr int64_t kShortestPiece = 64;
+    constexpr int64_t kMostPieces = 16;
+    const int64_t length = lines_.along.inner();
+    const auto pieces = std::clamp<int64_t>(length / kShortestPiece, 1, kMostPieces);
+    pieces_ = {length, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(pieces)))};
     spare_ = by_columns_ ? workspace_.add<float>(pieces_.count * lines_.across.count())
                          : workspace_.add<float>(spare_floats(lines_.along), machine_.threads());
   }

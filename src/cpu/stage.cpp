@@ -19,7 +19,7 @@ Stage::Stage(const Geometry& geometry, const Box& largest, bool planar, bool pad
   for (int axis = kWidth; axis >= kBatch; --axis) {
     const Slide& slide = geometry.axes[axis];
     const int64_t count = largest.size[axis];
-    by_tap_[axis] = axis != kWidth && count * slide.size < slide.span(count);
+    by_tap_[axis] = count * slide.size < slide.span(count);
     steps_[axis] = by_tap_[axis] ? Steps{size_, size_ * count}
                                  : Steps{size_ * slide.stride, size_ * slide.dilation};
     pitches_[axis] = size_;
@@ -60,32 +60,46 @@ std::optional<int64_t> Stage::source(int axis, const Box& box, int64_t at) const
 void Stage::fill_line(const float* line, const Box& box, float* to) const {
   const Slide& slide = geometry_.axes[kWidth];
   const int64_t origin = slide.origin(box.first[kWidth]);
-  const int64_t width = slide.span(box.size[kWidth]);
-  const int64_t begin = std::clamp<int64_t>(-origin, 0, width);
-  const int64_t end = line == nullptr ? begin : std::clamp(slide.in - origin, begin, width);
-  const int64_t pitch = pitches_[kWidth];
-  for (int64_t plane = 0; plane < (planar_ ? geometry_.channels : 1); ++plane) {
-    float* start = to + plane * channel_step_;
-    std::fill(start, start + begin * pitch, 0.F);
-    std::fill(start + end * pitch, start + pitches_[kHeight], 0.F);
+  if (!by_tap_[kWidth]) {
+    return fill_run(line, origin, {slide.span(box.size[kWidth]), 1}, to, pitches_[kHeight]);
   }
-  if (begin == end) return;
-  const float* from = line + (origin + begin) * slide.step;
-  if (planar_) {
-    copy_matrix(sizeof(float), {from, geometry_.channel_step, slide.step},
-                {to + begin, channel_step_, 1}, geometry_.channels, end - begin);
-  } else if (words_) {
-    fill_words(from, end - begin, to + begin * pitch);
-  } else {
-    copy_matrix(sizeof(float), {from, slide.step, 1}, {to + begin * pitch, pitch, 1}, end - begin,
-                geometry_.channels);
+  const int64_t room = steps_[kWidth].tap;
+  for (int64_t tap = 0; tap < slide.size; ++tap) {
+    fill_run(line, origin + tap * slide.dilation, {box.size[kWidth], slide.stride}, to + tap * room,
+             tap + 1 < slide.size ? room : pitches_[kHeight] - tap * room);
   }
 }
 
-void Stage::fill_words(const float* from, int64_t pixels, float* to) const {
+void Stage::fill_run(const float* line, int64_t origin, simd::Span positions, float* to,
+                     int64_t room) const {
+  const Slide& slide = geometry_.axes[kWidth];
+  const Slide run = {
+      .in = slide.in, .size = positions.count, .dilation = positions.step, .pad = -origin};
+  const auto [first, count] = line != nullptr ? run.taps(0) : Slide::Taps{0, 0};
+  const int64_t pitch = pitches_[kWidth];
+  for (int64_t plane = 0; plane < (planar_ ? geometry_.channels : 1); ++plane) {
+    float* start = to + plane * channel_step_;
+    std::fill(start, start + first * pitch, 0.F);
+    std::fill(start + (first + count) * pitch, start + room, 0.F);
+  }
+  if (count == 0) return;
+  const float* from = line + (origin + first * positions.step) * slide.step;
+  const int64_t step = count > 1 ? positions.step * slide.step : slide.step;
+  to += first * pitch;
+  if (planar_) {
+    copy_matrix(sizeof(float), {from, geometry_.channel_step, step}, {to, channel_step_, 1},
+                geometry_.channels, count);
+  } else if (words_) {
+    fill_words(from, {count, step}, to);
+  } else {
+    copy_matrix(sizeof(float), {from, step, 1}, {to, pitch, 1}, count, geometry_.channels);
+  }
+}
+
+void Stage::fill_words(const float* from, simd::Span run, float* to) const {
   const auto [groups, per_group, pitch, halves] = words_.value();
   const int64_t channels = geometry_.channels / groups;
-  const int64_t step = geometry_.axes[kWidth].step;
+  const auto [pixels, step] = run;
   for (int64_t group = 0; group < groups; ++group, to += per_group) {
     const auto channel = [&](int64_t number) {
       return number < channels ? from + (group * channels + number) * geometry_.channel_step

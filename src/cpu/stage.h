@@ -48,7 +48,10 @@ class Stage {
   std::optional<int64_t> source(int axis, const Box& box, int64_t at) const;
   /// A null `line` is all padding.
   void fill_line(const float* line, const Box& box, float* to) const;
-  void fill_words(const float* from, int64_t pixels, float* to) const;
+  /// Copies the line's `positions` from `origin` on, with zeros in the rest of `room` floats.
+  void fill_run(const float* line, int64_t origin, simd::Span positions, float* to,
+                int64_t room) const;
+  void fill_words(const float* from, simd::Span run, float* to) const;
 
   Geometry geometry_;
   Box largest_;

@@ -38,10 +38,12 @@ DType narrowest_type(const Group& group) {
 
 StepReport describe(const Step& step) {
   const Group& group = step.group;
+  // Such a tactic rounds its factors, however they are stored.
+  const bool rounds = step.tactic.ends_with(" bf16");
   return {.work = summary(group),
           .tactic = step.tactic,
           .result = fmt::format("{}{}", group.output().dtype, group.output().shape),
-          .precision = precision_name(narrowest_type(group)),
+          .precision = precision_name(rounds ? DType::BFloat16 : narrowest_type(group)),
           .layout = layout_of(group.output()),
           .origins = group.origins};
 }

@@ -1,6 +1,7 @@
 """The CPU's kernels at sizes, thread counts and instruction sets that they were not chosen for."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -92,6 +93,20 @@ def test_an_expansion_gives_the_bits_of_its_two_convolutions(seed, monkeypatch):
         np.testing.assert_array_equal(joined.run(feed)["y"], apart.run(feed)["y"])
 
 
+def arena_bytes(model, folder, *options):
+    (folder / "m.onnx").write_bytes(model.SerializeToString())
+    options += ("--device=cpu", "--threads=2", "--profile", "--json", "--seconds=0.01")
+    steps = json.loads(call("bench", folder / "m.onnx", *options).stdout)["profile"]
+    return max(step["arena_bytes"] for step in steps)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_dilated_window_copies_only_what_it_reads(precision, tmp_path):
+    text = "(float[1,32,500] x) => (y) { y = Conv<dilations = [16384], pads = [32768,0]>(x, w) }"
+    model = parse(text, w=weights(32, 32, 3))
+    assert arena_bytes(model, tmp_path, f"--precision={precision}") < 10 * 4 * 32 * 500
+
+
 def test_an_expansion_stores_nothing_between_its_convolutions(tmp_path):
     text = """(float[1,8,200,200] x) => (y) {
         first = Conv(x, mixing)
@@ -104,10 +119,23 @@ def test_an_expansion_stores_nothing_between_its_convolutions(tmp_path):
         expanding=weights(256, 8, 1, 1),
         filters=weights(256, 1, 3, 3),
     )
-    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
-    options = ("--device=cpu", "--threads=2", "--profile", "--json", "--seconds=0.01")
-    steps = json.loads(call("bench", tmp_path / "m.onnx", *options).stdout)["profile"]
-    assert max(step["arena_bytes"] for step in steps) < 4 * 256 * 198 * 198 / 4
+    assert arena_bytes(model, tmp_path) < 4 * 256 * 198 * 198 / 4
+
+
+def test_the_number_of_threads_changes_no_bit():
+    text = """(float[1,24,56,56] x) => (y, z) {
+        square = Conv<pads = [1,1,1,1]>(x, three)
+        y = GlobalAveragePool(square)
+        wide = Conv(square, one)
+        z = Softmax<axis = 1>(wide)
+    }"""
+    model = parse(text, three=weights(160, 24, 3, 3), one=weights(500, 160, 1, 1))
+    feed = {"x": normal(1, 24, 56, 56)}
+    first, *others = (
+        conrod.build(model, "cpu", threads=count).run(feed) for count in (1, 2, 7, 16)
+    )
+    for other in others:
+        np.testing.assert_equal(other, first)
 
 
 RESIDUAL = """(float[n,{c},h,w] x) => (y) {{
@@ -155,6 +183,7 @@ def test_bf16_is_exact_on_small_whole_numbers_however_it_is_stored(seed, tmp_pat
     engine.save(tmp_path / "e")
     plan = call("inspect", tmp_path / "e", "--device=cpu").stdout
     assert ("bfloat16[" in plan) == ("(amx" in plan) or channels < 40, plan
+    assert not re.search(r" bf16 +fp32", plan), plan
     oracle = onnxruntime_for(model)
     for n, h, w in [(1, 5, 5), (1, 1, 1), (3, 19, 23), (1, 2, 300)]:
         feed = {"x": np.float32(random.integers(-4, 5, (n, channels, h, w)))}
