@@ -29,11 +29,15 @@ def ort_session(model: Path, threads: int = 0, optimise: bool = True) -> ort.Inf
     return ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
 
 
-def check(got: NDArray[Any], model: Path, feed: Feed, precision: str) -> None:
-    (want,) = ort_session(model, optimise=False).run(None, feed)
+def expect_close(got: NDArray[Any], want: NDArray[Any], tolerance: float) -> None:
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         raise MismatchError(f"{got.dtype} {got.shape}, expected {want.dtype} {want.shape}")
     wide = want.astype(np.float64)
     error = np.linalg.norm(got - wide) / np.linalg.norm(wide)
-    if not error <= TOLERANCE[precision]:  # a NaN fails too
-        raise MismatchError(f"relative error {error:.2g}, allowed {TOLERANCE[precision]:.2g}")
+    if not error <= tolerance:  # a NaN fails too
+        raise MismatchError(f"relative error {error:.2g}, allowed {tolerance:.2g}")
+
+
+def check(got: NDArray[Any], model: Path, feed: Feed, precision: str) -> None:
+    (want,) = ort_session(model, optimise=False).run(None, feed)
+    expect_close(got, want, TOLERANCE[precision])

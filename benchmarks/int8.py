@@ -11,12 +11,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 
 import conrod
 from benchmarks import cpu, cuda, zoo
-from benchmarks.check import MismatchError, ort_session
+from benchmarks.check import expect_close, ort_session
 from benchmarks.contest import Contest, Timer
 
 NETWORK = "resnet50"
@@ -40,12 +39,6 @@ def quantise(model: Path, result: Path) -> None:
     )
 
 
-def expect_close(got: np.ndarray, want: np.ndarray) -> None:
-    error = np.linalg.norm(got - want) / np.linalg.norm(want)
-    if not error <= TOLERANCE:
-        raise MismatchError(f"relative error {error:.2g}, allowed {TOLERANCE}")
-
-
 def cpu_timers(batch: int, threads: int) -> dict[str, Timer]:
     feed = zoo.feed(NETWORK, batch)
     shapes = {key: value.shape for key, value in feed.items()}
@@ -55,7 +48,7 @@ def cpu_timers(batch: int, threads: int) -> dict[str, Timer]:
         engine = conrod.build(file, "cpu", shapes=shapes, threads=threads)
         session = ort_session(file, threads)
         (want,) = ort_session(file, optimise=False).run(None, feed)
-    expect_close(engine.run(feed)["output"], want)
+    expect_close(engine.run(feed)["output"], want, TOLERANCE)
     return {
         "ONNX Runtime, int8": cpu.timer(partial(session.run, None, feed)),
         "Conrod, int8": cpu.timer(partial(engine.run, feed)),
@@ -70,7 +63,7 @@ def cuda_timers(batch: int) -> dict[str, Timer]:
         "Conrod, int8": conrod.build(model, "cuda", "int8", shapes, samples=calibration_feeds()),
     }
     wide, narrow = (engine.run(feed)["output"] for engine in engines.values())
-    expect_close(narrow, wide)
+    expect_close(narrow, wide, TOLERANCE)
     inputs = {key: torch.from_numpy(value).cuda() for key, value in feed.items()}
     stream = torch.cuda.Stream()
     torch.cuda.synchronize()
