@@ -39,14 +39,23 @@ def listeners(processes):
     return found
 
 
-def titled(processes, title):
-    """Those that Ray has given a title that starts so."""
+def replicas_among(processes):
+    """Those that hold the first model, by the title that Ray gives them."""
     found = []
     for process in processes:
         with contextlib.suppress(psutil.NoSuchProcess):
-            if " ".join(process.cmdline()).startswith(title):
+            if " ".join(process.cmdline()).startswith("ray::ServeReplica:conrod:model0"):
                 found.append(process)
     return found
+
+
+@contextlib.contextmanager
+def suspended(process):
+    process.suspend()
+    try:
+        yield
+    finally:
+        process.resume()
 
 
 @contextlib.contextmanager

@@ -15,7 +15,16 @@ from tritonclient.utils import InferenceServerException
 
 import conrod
 from command import CONROD, call, refusal
-from server import arrays, infer, listeners, serve, triton_inputs, wait_until
+from server import (
+    arrays,
+    infer,
+    listeners,
+    replicas_among,
+    serve,
+    suspended,
+    triton_inputs,
+    wait_until,
+)
 from small_models import check_dense, dense, floats, parse, save
 
 NAME = "a dense.v2"
@@ -63,9 +72,12 @@ def test_tritonclient_gets_right_results(server, binary, compression):
 def test_requests_share_runs_and_keep_their_own_results(server):
     client = server.client(concurrency=16)
     samples = [floats(1 + seed % 3, 4, seed=seed) for seed in range(16)]
+    (replica,) = replicas_among(server.processes())
 
     def shared_a_run():
-        calls = [client.async_infer(NAME, triton_inputs({"x": x})) for x in samples]
+        # The client pauses after each request, and a quick machine would answer meanwhile.
+        with suspended(replica):
+            calls = [client.async_infer(NAME, triton_inputs({"x": x})) for x in samples]
         for x, pending in zip(samples, calls):
             check_dense(arrays(pending.get_result())["y"], x)
         label = f'{{model="{NAME}"}}'

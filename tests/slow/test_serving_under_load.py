@@ -14,7 +14,7 @@ from tritonclient.utils import InferenceServerException
 import conrod
 from benchmarks import detectors
 from detections import assert_same_outputs, onnxruntime_outputs
-from server import infer, is_alive, serve, titled, wait_until
+from server import infer, is_alive, replicas_among, serve, wait_until
 from small_models import check_dense, dense, endless, floats, parse, save
 from toolchain import EXAMPLES, compile_plugin
 
@@ -64,7 +64,7 @@ def test_a_replica_killed_under_load_comes_back(replicas, tmp_path):
             wait_until(lambda: load.done() or server.metric(name) >= goal)
 
         def running():
-            return set(titled(server.processes(), "ray::ServeReplica:conrod:model0"))
+            return set(replicas_among(server.processes()))
 
         load = pool.submit(from_every_client, server, keep_asking)
         try:

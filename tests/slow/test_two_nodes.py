@@ -20,7 +20,7 @@ from ray._private.parameter import RayParams
 import conrod
 from command import refusal
 from conrod.ray import Runner, connect
-from server import infer, is_alive, listeners, serve, titled, wait_until
+from server import infer, is_alive, listeners, replicas_among, serve, wait_until
 from small_models import check_dense, dense, floats, save
 
 ROWS = 1000
@@ -109,7 +109,7 @@ def test_replicas_spread_over_a_cluster_that_outlives_the_server(tmp_path):
     with two_nodes() as (address, node):
         model = save(dense(), tmp_path / "dense.onnx")
         with serve(model, "--address", address, "--replicas", 2) as server:
-            (far,) = titled(node.children(recursive=True), "ray::ServeReplica:conrod:model0")
+            (far,) = replicas_among(node.children(recursive=True))
             check_dense(infer(server.client(), "dense", {"x": floats(2, 4)})["y"], floats(2, 4))
             everything = psutil.Process().children(recursive=True)
             assert listeners(everything) <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
