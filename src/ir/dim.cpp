@@ -584,7 +584,14 @@ Dim select(const Dim& condition, const Dim& then, const Dim& otherwise) {
 
 bool proves_at_most(const Dim& a, const Dim& b) { return Dim::Algebra::at_most(a, b, 3); }
 
+void check_rank(const Dims& shape) {
+  CONROD_CHECK(shape.size() <= limits::kRank,
+               "a tensor would have {} axes, and {} are the most\n  merge some of its axes",
+               shape.size(), limits::kRank);
+}
+
 Dim product(const Dims& dims) {
+  check_rank(dims);  // the work grows as the square of the symbols
   return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies<>());
 }
 

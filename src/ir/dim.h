@@ -119,6 +119,8 @@ bool proves_at_most(const Dim& a, const Dim& b);
 
 using Dims = std::vector<Dim>;
 
+/// Fails if it has more axes than a tensor may, and so does `product`.
+void check_rank(const Dims& shape);
 Dim product(const Dims& dims);
 bool is_static(const Dims& dims);
 Dims to_dims(const Shape& shape);

@@ -441,9 +441,7 @@ class Rules {
 
 /// So that nothing later need fear for its arithmetic on known sizes.
 void check_limits(const Type& type) {
-  CONROD_CHECK(type.rank() <= limits::kRank,
-               "a tensor would have {} axes, and {} are the most\n  merge some of its axes",
-               type.rank(), limits::kRank);
+  check_rank(type.shape);
   int64_t room = limits::kElements;
   for (const Dim& dim : type.shape) {
     if (!dim.is_constant()) continue;

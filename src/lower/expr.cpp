@@ -159,9 +159,11 @@ Expr broadcast_to(Expr x, Dims shape) { return x.apply(op::Broadcast{std::move(s
 
 Expr slice(Expr x, int axis, const Dim& start, const Dim& size, int64_t step) {
   expect_axes(x, axis, axis + 1);
-  const Dim end = step > 0 ? start + (size - 1) * step + 1 : start + 1;
-  x.builder->require(end, Relation::AtMost, x.dim(axis),
+  const Dim last = start + (size - 1) * step;
+  x.builder->require((step > 0 ? last : start) + 1, Relation::AtMost, x.dim(axis),
                      "{} elements are needed along an axis that has {}");
+  x.builder->require(-(step > 0 ? start : last), Relation::AtMost, 0,
+                     "an axis is {} short of the elements that are needed");
   return {*x.builder, x.builder->slice(x, axis, start, size, step)};
 }
 

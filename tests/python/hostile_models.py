@@ -142,6 +142,11 @@ REFUSED = {
         lambda: graph(chain("{b} = Gather({a}, {a})", 40), "int64[1,1] x"),
         "128 are the most",
     ),
+    "long shape": (lambda: graph("y = Reshape(x, n)", "float[1] x, int64[60000] n"), "60000 axes"),
+    "huge resize": (
+        lambda: graph('y = Resize(x, "", "", n)', n=ints((1 << 63) - 2)),
+        "too large",
+    ),
     "huge input": (lambda: graph("y = Relu(x)", "float[0,1099511627775,1024] x"), "too large"),
     "huge tile": (
         lambda: graph("y = Tile(x, k)", "float[2,2] x", k=ints(1 << 30, 1 << 30)),

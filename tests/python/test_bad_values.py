@@ -59,6 +59,14 @@ def test_a_region_of_a_picture_that_is_not_there_is_an_error(device):
     np.testing.assert_array_equal(engine.run(good)["y"], before)
 
 
+def test_the_last_element_of_an_empty_axis_is_an_error(device):
+    text = "(float[1,n] x) => (y) { y = Multinomial <sample_size = 20000> (x) }"
+    engine = conrod.build(parse(text), device)
+    with pytest.raises(conrod.Error, match=r"(?s)Multinomial.*1 short of the elements"):
+        engine.run({"x": floats(1, 0)})
+    assert not engine.run({"x": floats(1, 1)})["y"].any()
+
+
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32", "uint32", "int64", "uint64"])
 def test_integer_division_is_defined_for_every_pair(dtype, device):
     text = f"""({dtype}[n] a, {dtype}[n] b) => (quotient, modulus, rest) {{

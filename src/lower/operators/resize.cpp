@@ -108,8 +108,8 @@ void size_to(Stretch& stretch, ir::Builder& builder, const Dim& to, DType real) 
   stretch.scale = cast(size(builder, to), real) / cast(size(builder, stretch.from), real);
   const Dim ratio = to / stretch.from;
   if (to == stretch.from) stretch.factor = 1;
-  if (ratio.is_constant() && ratio != 0 && ratio * stretch.from == to)
-    stretch.factor = ratio.value();
+  const bool is_factor = ratio.is_constant() && ratio != 0 && ratio.value() <= ir::kMaxSize;
+  if (is_factor && ratio * stretch.from == to) stretch.factor = ratio.value();
 }
 
 void keep_aspect_ratio(std::vector<Stretch>& stretches, Fn choice) {
