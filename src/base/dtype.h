@@ -50,6 +50,7 @@ int64_t size_of(DType dtype);
 int bits_of(DType dtype);
 
 bool is_float(DType dtype);
+inline bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
 /// Signed or unsigned, but not Bool.
 bool is_integer(DType dtype);
 bool is_unsigned(DType dtype);

@@ -58,6 +58,8 @@ class CpuBackend : public plan::Backend {
       return type.is_tensor() && type.dtype != DType::String;
     };
     if (ir::multiplies_bytes(node)) return gains_by_bytes(*machine_, node);
+    // Codes are multiplied as float32.
+    if (node.op.is<op::CodedMatMul>()) return machine_->halves == nullptr;
     return !node.op.is<op::If, op::Loop, op::Host, op::Deferred>() &&
            std::ranges::all_of(node.types, is_numeric) &&
            std::ranges::all_of(node.inputs, is_numeric, &ir::Value::type);
@@ -76,7 +78,7 @@ class CpuBackend : public plan::Backend {
 
   Layout output_demand(const ir::Node& anchor) const override {
     if (works_on_pixels(anchor.op)) return Layout::ChannelsLast;
-    return anchor.op.is<op::MatMul, op::Attention>() ? Layout::Rows : Layout::Any;
+    return anchor.op.is<op::MatMul, op::CodedMatMul, op::Attention>() ? Layout::Rows : Layout::Any;
   }
 
   /// Only the cheapest by the cost model, so that nothing is timed.

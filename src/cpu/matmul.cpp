@@ -1,4 +1,5 @@
 #include "cpu/contraction.h"
+#include "cpu/decoder.h"
 #include "cpu/outlet.h"
 #include "cpu/tiles.h"
 #include "cpu/words.h"
@@ -70,6 +71,8 @@ class MatMulJob : public Contraction {
     }
     staged_ = workspace_.add<float>(round_up(blocks_.largest(), simd::kTileSide) * pitch_,
                                     machine_.threads());
+    if (problem.group.anchor->is<ir::op::CodedMatMul>())
+      decoder_.emplace(problem, span_, workspace_);
   }
 
  private:
@@ -88,11 +91,12 @@ class MatMulJob : public Contraction {
     const float* weights = packed_weights(arguments);
     const Packing& packing = weights_.packing;
     const int64_t tasks = rows_.count() / span_ * blocks_.count * bands_.count;
+    const int64_t depth = decoder_ ? length_ : packing.depth();
     const double cycles = with_streaming(packing.cycles(rows_.count()), weights_.size());
     machine_.share(tasks, cycles, [&](ThreadPool::Claims& claims) {
       std::array<const float*, kMostBlockRows> starts;
       Tiler tiler(pitch_, tile_run(packing.depth()));
-      Rows rows = {starts.data(), 0, packing.depth(), offsets_.empty() ? nullptr : offsets_.data()};
+      Rows rows = {starts.data(), 0, depth, offsets_.empty() ? nullptr : offsets_.data()};
       int64_t located = -1;
       while (const auto task = claims.next()) {
         const int64_t block = *task / bands_.count;
@@ -105,8 +109,13 @@ class MatMulJob : public Contraction {
         }
         for (int64_t strip = bands_.first(band); strip < bands_.first(band + 1); ++strip) {
           const Block part = {row, rows.count, packing.first_column(strip), packing.width(strip)};
-          packing.multiply(rows, strip, weights + weights_.offset(rows_.offset(row, 1), strip),
-                           outlet_.sink(arguments, part, claims.worker()));
+          const float* panels = weights + weights_.offset(rows_.offset(row, 1), strip);
+          const simd::Sink sink = outlet_.sink(arguments, part, claims.worker());
+          if (decoder_) {
+            decoder_->multiply(packing, rows, strip, panels, sink, arguments, claims.worker());
+          } else {
+            packing.multiply(rows, strip, panels, sink);
+          }
           outlet_.finish(arguments, part, claims.worker());
         }
       }
@@ -126,6 +135,7 @@ class MatMulJob : public Contraction {
   /// That of a block's copy in words, or 0 if the input is read in place.
   int64_t pitch_ = 0;
   Workspace::Array<float> staged_;
+  std::optional<Decoder> decoder_;
 };
 
 }  // namespace
@@ -133,6 +143,14 @@ class MatMulJob : public Contraction {
 Recipes matmul_recipes(const Problem& typical) {
   return {
       packing_constants({"product", launch<MatMulJob>, true}, typical, matmul_weights(typical))};
+}
+
+Recipes coded_recipes(const Problem& typical) {
+  const plan::Operand& x = typical.group.inputs[0];
+  if (x.dtype != DType::Float32 || x.strides.back() != 1) return {};
+  Recipes recipes = matmul_recipes(typical);
+  recipes[0].name += fmt::format(" {}-bit", typical.group.anchored<ir::op::CodedMatMul>()->bits);
+  return recipes;
 }
 
 }  // namespace conrod::cpu

@@ -58,6 +58,8 @@ class Packing {
   /// Multiplies `rows` by the strip at `weights`. The sink starts at the strip's first column.
   void multiply(const Rows& rows, int64_t strip, const float* weights,
                 const simd::Sink& sink) const;
+  void multiply_panel(const Rows& rows, const float* weights, int64_t columns,
+                      const simd::Sink& sink) const;
 
   /// The time of a product with `rows` rows on one core, at the peak rate.
   double cycles(int64_t rows) const;
@@ -65,9 +67,6 @@ class Packing {
   int64_t block_rows() const;
 
  private:
-  void multiply_panel(const Rows& rows, const float* weights, int64_t columns,
-                      const simd::Sink& sink) const;
-
   const simd::ProductKernels& kernels_;
   int64_t depth_;
   int64_t columns_;

@@ -78,6 +78,7 @@ LaunchPtr launch(const Problem& problem) {
 using Recipes = std::vector<Recipe>;
 Recipes attention_recipes(const Problem& typical);
 Recipes byte_recipes(const Problem& typical);
+Recipes coded_recipes(const Problem& typical);
 Recipes conv_recipes(const Problem& typical);
 Recipes conv_transpose_recipes(const Problem& typical);
 Recipes copy_recipes(const Problem& typical);

@@ -25,6 +25,4 @@ struct Toolbox {
   }
 };
 
-inline bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
-
 }  // namespace conrod::cuda

@@ -111,10 +111,12 @@ Engine::Engine(Imported imported, Choices choices, const Placement& placement,
   note_if_wider(choices_.settled(), *backend);
   const plan::Pins pins = make_pins(*imported.model, choices_, *backend, placement, cache);
   prepare_ = [backend, pins](ir::Graph& fresh) {
-    passes::optimise(fresh);
-    passes::decompose(fresh, [&](const ir::Node& node) {
+    const auto runs = [&](const ir::Node& node) {
       return (pins.hold(node) ? pins.wide : backend)->runs(node);
-    });
+    };
+    passes::settle_weights(fresh, runs);
+    passes::optimise(fresh);
+    passes::decompose(fresh, runs);
   };
   if (is_calibrated())
     imported.graph = live_graph(quantise(lower::analyse(imported.model), choices_));
@@ -131,7 +133,7 @@ Engine::Engine(Imported imported, Choices choices, const Placement& placement,
   } catch (const Error& error) {
     if (tuning.guessed.empty()) throw;
     trace(fmt::format("planning again without guessed shapes: {}", error.what()));
-    plan(live_graph(analyse()), tuning.asked);
+    plan(graph(), tuning.asked);
   }
   release_pages(files_.model);
   for (const auto& [location, weights] : files_.weights) release_pages(weights);
@@ -142,6 +144,11 @@ onnx::Model Engine::model() const { return onnx::parse_model(files_, "the engine
 lower::Analysis Engine::analyse() const {
   lower::Analysis written = lower::analyse(std::make_shared<onnx::Model>(model()));
   return is_calibrated() ? quantise(written, choices_) : std::move(written);
+}
+
+ir::Graph Engine::graph() const {
+  if (is_calibrated()) return live_graph(analyse());
+  return lower::lower_again(std::make_shared<onnx::Model>(model())).graph;
 }
 
 void Engine::rewrite(ir::Graph& graph) const { prepare_(graph); }

@@ -49,6 +49,8 @@ class Engine {
   onnx::Model model() const;
   /// The model lowered anew as the engine runs it, so with the layers that it quantises.
   lower::Analysis analyse() const;
+  /// The same as the engine's plans start from it, with no facts about the model's nodes.
+  ir::Graph graph() const;
   /// Rewrites a lowered graph as the engine does before it plans.
   void rewrite(ir::Graph& graph) const;
   const plan::Executable& executable() const { return *executable_; }

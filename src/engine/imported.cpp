@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/report.h"
 #include "engine/engine_file.h"
-#include "lower/analysis.h"
+#include "lower/lower.h"
 #include "onnx/reader.h"
 
 namespace conrod::engine {
@@ -17,8 +17,7 @@ Imported import_model(onnx::Model model) {
 }
 
 Imported import_again(std::shared_ptr<const onnx::Model> model) {
-  lower::Lowered lowered = lower::analyse(model).lowered;
-  lowered.graph.remove_dead_nodes();
+  lower::Lowered lowered = lower::lower_again(model);
   Signature signature(*model, lowered);
   return {std::move(model), std::move(signature), std::move(lowered.graph)};
 }

@@ -153,6 +153,16 @@ Symbols Graph::free_symbols() const {
   return symbols;
 }
 
+const Node* any_node(const Graph& graph, FunctionRef<bool(const Node&)> holds) {
+  for (const Node& node : graph.nodes) {
+    if (holds(node)) return &node;
+    for (const Subgraph& body : node.op.subgraphs()) {
+      if (const Node* found = any_node(*body, holds)) return found;
+    }
+  }
+  return nullptr;
+}
+
 std::string to_string(const Graph& graph) {
   std::string text;
   print(graph, "", text);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "ir/op.h"
 
 namespace conrod::ir {
@@ -127,6 +128,9 @@ class Graph {
  private:
   std::shared_ptr<Ledger> ledger_;
 };
+
+/// The first node for which `holds`, in subgraphs too, or null.
+const Node* any_node(const Graph& graph, FunctionRef<bool(const Node&)> holds);
 
 /// The graph as text, one node to a line.
 std::string to_string(const Graph& graph);

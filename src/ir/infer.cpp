@@ -192,6 +192,17 @@ class Rules {
     return sums(batch + Dims{a.end()[-2], b.back()});
   }
 
+  Types operator()(const op::CodedMatMul& op) {
+    takes(2);
+    CONROD_CHECK(in_[0].rank() >= 2 && in_[1].rank() == 2 && in_[1].dtype == DType::UInt32,
+                 "{} and {} are not a matrix and its words", in_[0], in_[1]);
+    Dims shape = in_[0].shape;
+    equal(divide_up(shape.back(), op.block) * op.block_words(), in_[1].shape[0],
+          "a column of weights takes {} words, but has {}");
+    shape.back() = in_[1].shape[1];
+    return shaped(shape);
+  }
+
   Types operator()(const op::Conv& op) {
     filter(op.window, op.groups);
     const Dims& w = in_[1].shape;

@@ -248,6 +248,24 @@ struct MatMul {
   CONROD_FIELDS();
 };
 
+/// (x [..., M, K], UInt32 words [W, N]): a MatMul by weights that stay quantised. Down a column,
+/// each `block` of weights is a Float32 scale, a Float32 zero and then unsigned codes of 4 or 8
+/// `bits`, the first in the lowest bits. A weight is (code - zero) * scale.
+struct CodedMatMul {
+  static constexpr int kHeaderWords = 2;
+  int bits;
+  int64_t block;  ///< Its codes fill whole words.
+  CONROD_FIELDS(bits, block);
+
+  int per_word() const { return 32 / bits; }
+  int64_t block_words() const { return kHeaderWords + block / per_word(); }
+  /// The row of words that holds the scale of weight `k`, and the one that holds its code.
+  int64_t header_row(int64_t k) const { return k / block * block_words(); }
+  int64_t code_row(int64_t k) const {
+    return header_row(k) + kHeaderWords + k % block / per_word();
+  }
+};
+
 /// (x [N, C, ...], weights [O, C / groups, ...]).
 struct Conv {
   Window window;
@@ -361,6 +379,6 @@ struct Deferred {
   X(Reshape) X(Transpose) X(Broadcast) X(Slice)                                           \
   X(Concat) X(Pad) X(Gather) X(GatherElements) X(GatherNd) X(ScatterElements) X(ScatterNd) \
   X(Reduce) X(ArgReduce) X(Accumulate) X(TopK) X(Softmax) X(Norm)                         \
-  X(MatMul) X(Conv) X(ConvTranspose) X(Attention) X(Pool) X(RoiAlign)                     \
+  X(MatMul) X(CodedMatMul) X(Conv) X(ConvTranspose) X(Attention) X(Pool) X(RoiAlign)      \
   X(Suppress) X(NonZero) X(Nms) X(If) X(Loop) X(Host) X(Deferred)
 // clang-format on

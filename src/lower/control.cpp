@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "lower/context.h"
-#include "reference/fold.h"
 #include "reference/fold_later.h"
 
 namespace conrod::lower {
@@ -40,7 +39,7 @@ Exprs with_passed(Exprs arguments, const Exprs& captured) {
 class Inner {
  public:
   explicit Inner(ir::Builder& outer)
-      : graph_(std::make_shared<ir::Graph>(&outer.graph())), builder(*graph_, reference::fold) {
+      : graph_(std::make_shared<ir::Graph>(&outer.graph())), builder(*graph_, outer.folder()) {
     builder.set_origins(outer.origins());
   }
 

@@ -98,6 +98,15 @@ void lower_into(Lowered& lowered, Context& context, Facts* facts) {
   compare_outputs(context, lowered.graph);
 }
 
+Lowered lower_whole(Context& context) {
+  Lowered lowered{ir::Graph()};
+  lower_into(lowered, context, nullptr);
+  if (context.has_refusals()) context.report_refusals();
+  CONROD_CHECK(context.defect.empty(), "{}", context.defect);
+  lowered.graph.remove_dead_nodes();
+  return lowered;
+}
+
 }  // namespace
 
 bool is_real_name(const std::string& name) {
@@ -107,13 +116,14 @@ bool is_real_name(const std::string& name) {
 
 Lowered lower(std::shared_ptr<const onnx::Model> model) {
   Context context(std::move(model));
-  Lowered lowered{ir::Graph()};
-  lower_into(lowered, context, nullptr);
-  if (context.has_refusals()) context.report_refusals();
-  CONROD_CHECK(context.defect.empty(), "{}", context.defect);
-  reference::fold_waiting(lowered.graph);
+  Lowered lowered = lower_whole(context);
   context.report_breaches();
   return lowered;
+}
+
+Lowered lower_again(std::shared_ptr<const onnx::Model> model) {
+  Context context(std::move(model));
+  return lower_whole(context);
 }
 
 Analysis analyse(std::shared_ptr<const onnx::Model> model) {

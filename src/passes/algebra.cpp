@@ -56,7 +56,8 @@ bool tolerates_rounding(Rewriter& b, Value value, int& budget) {
   if (--budget < 0 || b.graph().is_output(value)) return false;
   return std::ranges::all_of(b.users(value), [&](Node* user) {
     const ir::Op& op = user->op;
-    if (op.is<op::MatMul, op::Conv, op::ConvTranspose, op::Attention, op::Softmax, op::Norm>()) {
+    if (op.is<op::MatMul, op::CodedMatMul, op::Conv, op::ConvTranspose, op::Attention, op::Softmax,
+              op::Norm>()) {
       return true;
     }
     bool passes_on = op.is_view() || op.is<op::Concat, op::Pad, op::Pool, op::Reduce>();

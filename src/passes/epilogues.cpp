@@ -13,7 +13,8 @@ const Node* anchor_of(Rewriter& b, Value value, int depth = 6) {
     return nullptr;
   }
   const ir::Op& op = value.node->op;
-  if (op.is<op::MatMul, op::Conv, op::ConvTranspose, op::Norm>()) return value.node;
+  if (op.is<op::MatMul, op::CodedMatMul, op::Conv, op::ConvTranspose, op::Norm>())
+    return value.node;
   if (!op.is<op::Map>() || depth == 0) return nullptr;
   for (const Value& input : value.node->inputs) {
     if (input.shape() != value.shape()) continue;
@@ -104,7 +105,7 @@ Value map_before_reshape(Rewriter& b, Value value) {
       if (operand.rank() > 0) before = shape_before_reshape(operand.shape(), shape, value.shape());
     } else if (!is_alike(operand) && operand.constant() == nullptr) {
       // A residual follows only a product, whose rows it can take for no more than a view.
-      const bool follows = anchor != nullptr && anchor->op.is<op::MatMul>() &&
+      const bool follows = anchor != nullptr && anchor->op.is<op::MatMul, op::CodedMatMul>() &&
                            !operand.node->op.is_view() &&
                            (b.only_user(operand) == nullptr || anchor_of(b, operand) == nullptr);
       if (!follows) return {};

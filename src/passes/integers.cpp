@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "passes/levels.h"
+#include "reference/operations.h"
 
 namespace conrod::passes {
 namespace {
@@ -25,26 +26,31 @@ bool runs_on_bytes(Runs runs, const ir::Op& op, const Dims& x, const Dims& weigh
 class IntegerLayer {
  public:
   explicit IntegerLayer(Value value)
-      : value_(value), conv_(value.from<op::Conv>()), weights_(input_of(value, 1)) {}
+      : value_(value),
+        conv_(value.from<op::Conv>()),
+        coded_(value.from<op::CodedMatMul>()),
+        weights_(input_of(value, 1)),
+        shape_(weights_.shape()) {
+    if (coded_ != nullptr) shape_[0] = input_of(value).dim(-1);
+  }
 
   bool may_take_levels() const {
-    const Tensor* weights = weights_.constant();
-    return weights != nullptr && weights->count() > 0 &&
-           (conv_ != nullptr || weights->rank() == 2) &&
-           weights->count() / columns() <= kLongestSum && Levels::behind(input_of(value_));
+    if (weights_.constant() == nullptr || !is_static(shape_)) return false;
+    const int64_t count = product(shape_).value();
+    return count > 0 && (conv_ != nullptr || shape_.size() == 2) &&
+           count / columns() <= kLongestSum && Levels::behind(input_of(value_));
   }
 
   Value with_levels(Rewriter& b, Runs runs) const {
     const Value x = input_of(value_);
     Dims x_shape = x.shape();
-    Dims weights_shape = weights_.shape();
+    Dims weights_shape = shape_;
     x_shape[depth_axis()] = x_shape[depth_axis()] + filler();
     Dim& depth = weights_shape[conv_ != nullptr ? 1 : 0];
     depth = depth + filler();
-    if (!runs_on_bytes(runs, value_.node->op, x_shape, weights_shape)) return {};
-    const Value rows = conv_ != nullptr ? weights_ : b.transpose_matrix(weights_);
-    if (rows.constant() == nullptr) return {};
-    const std::optional<WeightLevels> weights = weight_levels(*rows.constant());
+    const ir::Op op = conv_ != nullptr ? value_.node->op : op::MatMul{};
+    if (!runs_on_bytes(runs, op, x_shape, weights_shape)) return {};
+    const std::optional<WeightLevels> weights = find_levels(b);
     if (!weights) return {};
 
     const Levels levels = Levels::behind(x).value();
@@ -59,12 +65,21 @@ class IntegerLayer {
 
  private:
   int depth_axis() const { return conv_ != nullptr ? 1 : input_of(value_).rank() - 1; }
-  int64_t columns() const { return weights_.dim(conv_ != nullptr ? 0 : 1).value(); }
+  int64_t columns() const { return shape_[conv_ != nullptr ? 0 : 1].value(); }
+
+  std::optional<WeightLevels> find_levels(Rewriter& b) const {
+    if (coded_ != nullptr) {
+      const Tensor floats = reference::decode(*coded_, *weights_.constant(), shape_[0].value());
+      return weight_levels(reference::transpose(floats, {1, 0}));
+    }
+    const Value rows = conv_ != nullptr ? weights_ : b.transpose_matrix(weights_);
+    return rows.constant() != nullptr ? weight_levels(*rows.constant()) : std::nullopt;
+  }
 
   /// The channels that would fill the last word.
   int64_t filler() const {
     if (conv_ != nullptr && conv_->groups > 1) return 0;
-    const int64_t depth = weights_.dim(conv_ != nullptr ? 1 : 0).value();
+    const int64_t depth = shape_[conv_ != nullptr ? 1 : 0].value();
     return round_up(depth, kWord) - depth;
   }
 
@@ -98,7 +113,10 @@ class IntegerLayer {
 
   Value value_;
   const op::Conv* conv_;
+  const op::CodedMatMul* coded_;
   Value weights_;
+  /// That of the weights as numbers.
+  Dims shape_;
 };
 
 /// Whether `value` is an Int32 contraction of levels, with any offsets.
@@ -149,7 +167,8 @@ Value pool_as_floats(Rewriter& b, Value value) {
 
 bool multiply_levels(ir::Graph& graph, Runs runs) {
   const auto is_quantised = [](Node& node) {
-    return node.op.is<op::Conv, op::MatMul>() && IntegerLayer(node.output()).may_take_levels();
+    return node.op.is<op::Conv, op::MatMul, op::CodedMatMul>() &&
+           IntegerLayer(node.output()).may_take_levels();
   };
   if (std::ranges::none_of(graph.nodes, is_quantised) ||
       !runs_on_bytes(runs, op::MatMul{}, {1, kWord}, {kWord, 1})) {

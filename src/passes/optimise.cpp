@@ -65,6 +65,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {OpKind::MatMul, recognise_attention},
     {OpKind::MatMul, product_of_stack},
     {OpKind::MatMul, merge_siblings, Stage::Merge},
+    {OpKind::CodedMatMul, merge_siblings, Stage::Merge},
     {OpKind::Attention, simplify_attention},
     {OpKind::Conv, pad_into_conv},
     {OpKind::Conv, merge_siblings, Stage::Merge},

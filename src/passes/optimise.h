@@ -5,6 +5,10 @@
 
 namespace conrod::passes {
 
+/// Does the work on weights that lowering left waiting. Where `runs` accepts a CodedMatMul, those
+/// of a product that are quantised stay so.
+void settle_weights(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs);
+
 /// Applies the rewrites that hold on any device until none applies, in subgraphs too.
 void optimise(ir::Graph& graph);
 

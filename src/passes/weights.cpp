@@ -7,7 +7,7 @@
 namespace conrod::passes {
 namespace {
 
-/// A Conv, ConvTranspose or MatMul with constant weights, and the bias after it.
+/// A convolution or a product with constant weights, and the bias after it.
 struct Layer {
   Value product;
   /// The axis of the output channels, in the result and in the weights.
@@ -36,12 +36,26 @@ struct Layer {
 
 std::optional<Layer> bare_layer(Value value) {
   const ir::Op& op = value.node->op;
-  if (!op.is<op::Conv, op::ConvTranspose, op::MatMul>()) return std::nullopt;
+  if (!op.is<op::Conv, op::ConvTranspose, op::MatMul, op::CodedMatMul>()) return std::nullopt;
   const Value weights = input_of(value, 1);
   if (weights.constant() == nullptr) return std::nullopt;
   if (op.is<op::Conv>()) return Layer{value, 1, 0};
-  if (op.is<op::MatMul>()) return Layer{value, value.rank() - 1, weights.rank() - 1};
+  if (op.is<op::MatMul, op::CodedMatMul>())
+    return Layer{value, value.rank() - 1, weights.rank() - 1};
   return op.as<op::ConvTranspose>()->groups == 1 ? std::optional(Layer{value, 1, 1}) : std::nullopt;
+}
+
+/// The layer's weights after `map`, which multiplies or divides each channel's by its `scale`.
+Value scaled_weights(Rewriter& b, const Layer& layer, const ir::Op& map, Value scale) {
+  const Value weights = layer.weights();
+  const Value factors = Layer::align(b, scale, weights, layer.weight_axis);
+  const auto* coded = layer.product.from<op::CodedMatMul>();
+  if (coded == nullptr) return b(map, {weights, factors});
+  const int64_t rows = coded->block_words();
+  const Value blocks = b.reshape(weights, {weights.dim(0) / rows, rows, weights.dim(1)});
+  const Value scales = b(op::Map{Fn::Bitcast, DType::Float32}, {b.slice(blocks, 1, 0, 1)});
+  const Value changed = b(op::Map{Fn::Bitcast, DType::UInt32}, {b(map, {scales, factors})});
+  return b.reshape(b.concat({changed, b.slice(blocks, 1, 1, rows - 1)}, 1), weights.shape());
 }
 
 /// Adding a huge number rounds the other one, which some models do on purpose.
@@ -150,8 +164,7 @@ Value scale_into_weights(Rewriter& b, Value value) {
   if (!std::ranges::all_of(scale.constant()->values<float>(), is_moderate)) return {};
 
   const ir::Op& op = value.node->op;
-  const Value weights =
-      b(op, {layer->weights(), Layer::align(b, scale, layer->weights(), layer->weight_axis)});
+  const Value weights = scaled_weights(b, *layer, op, scale);
   const Value product = b(layer->product.node->op, {input_of(layer->product), weights});
   return layer->bias ? b.map(Fn::Add, {product, b(op, {layer->bias, scale})}) : product;
 }

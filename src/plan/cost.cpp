@@ -39,7 +39,7 @@ double anchor_operations(const Group& group, const Sizes& sizes) {
   if (!group.anchor) return 0;
   const std::vector<Operand>& in = group.inputs;
   const double results = sizes.count(group.output());
-  if (group.anchored<op::MatMul>()) return 2 * results * sizes.along(in[0], -1);
+  if (group.anchor->is<op::MatMul, op::CodedMatMul>()) return 2 * results * sizes.along(in[0], -1);
   if (group.anchored<op::Conv>()) return 2 * results * sizes.count(in[1], 1);
   if (group.anchored<op::ConvTranspose>()) return 2 * sizes.count(in[0]) * sizes.count(in[1], 1);
   if (group.anchored<op::Attention>()) {

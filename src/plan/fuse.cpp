@@ -23,7 +23,7 @@ bool takes_epilogue(const ir::Node& node) {
 /// there, while among another anchor's Maps it would be one more operand.
 bool is_bias(const ir::Node& map) {
   const auto is_own_contraction = [](const ir::Value& input) {
-    return input.node->op.is<op::Conv, op::ConvTranspose, op::MatMul>() &&
+    return input.node->op.is<op::Conv, op::ConvTranspose, op::MatMul, op::CodedMatMul>() &&
            input.node->users.size() == 1;
   };
   return std::ranges::any_of(map.inputs, is_own_contraction) &&

@@ -59,6 +59,7 @@ class Evaluator {
   Tensor operator()(const op::Norm& op) const { return norm(op, in_[0]); }
 
   Tensor operator()(const op::MatMul&) const { return matmul(in_[0], in_[1]); }
+  Tensor operator()(const op::CodedMatMul& op) const { return coded_matmul(op, in_[0], in_[1]); }
   Tensor operator()(const op::Conv& op) const { return conv(op, in_, binding_); }
   Tensor operator()(const op::ConvTranspose& op) const { return conv_transpose(op, in_, binding_); }
   Tensor operator()(const op::Attention& op) const { return attention(op, in_); }

@@ -32,7 +32,7 @@ double longest_text(const Tensor& tensor) {
 double work_per_result(const ir::Op& op, const ir::Values& inputs) {
   // Each tap of a window has an entry in a table.
   constexpr double kPerTap = 8;
-  if (op.is<op::MatMul>()) return count_of({inputs[0].dim(-1)}) / kTermsPerByte;
+  if (op.is<op::MatMul, op::CodedMatMul>()) return count_of({inputs[0].dim(-1)}) / kTermsPerByte;
   if (op.is<op::Conv, op::ConvTranspose>()) {
     const ir::Dims& weights = inputs[1].shape();
     const double taps = count_of({weights.begin() + 2, weights.end()});

@@ -23,17 +23,19 @@ bool may_wait(const ir::Op& op, const std::vector<ir::Type>& types) {
 }
 
 /// Whether `value` is a constant, or follows from some by no more nodes than `budget` has left.
-bool is_or_waits(ir::Value value, int& budget) {
+bool waits_within(ir::Value value, int& budget) {
   const ir::Node& node = *value.node;
-  const auto follows = [&](ir::Value input) { return is_or_waits(input, budget); };
+  const auto follows = [&](ir::Value input) { return waits_within(input, budget); };
   if (--budget < 0) return false;
   return node.op.is<op::Constant>() ||
          (may_wait(node.op, node.types) && std::ranges::all_of(node.inputs, follows));
 }
 
-bool is_or_waits_alone(ir::Value value) {
-  int budget = kMostWaiting;
-  return is_or_waits(value, budget);
+/// Gives the inputs that `node` had.
+ir::Values become(ir::Node& node, ir::Op constant) {
+  node.op = std::move(constant);
+  for (const ir::Value& input : node.inputs) std::erase(input.node->users, &node);
+  return std::exchange(node.inputs, {});
 }
 
 /// Makes `node` a Constant if `fold` can, and gives the inputs that it so loses.
@@ -44,9 +46,13 @@ ir::Values fold_in_place(const ir::Graph& graph, ir::Node& node) {
   ir::Builder builder(aside);
   const std::optional<ir::Values> folded = fold(builder, node.op, node.inputs, node.types);
   if (!folded || folded->front().constant() == nullptr) return {};
-  node.op = folded->front().node->op;
-  for (const ir::Value& input : node.inputs) std::erase(input.node->users, &node);
-  return std::exchange(node.inputs, {});
+  return become(node, folded->front().node->op);
+}
+
+ir::Value copy_to(ir::Builder& builder, ir::Value value) {
+  ir::Values inputs;
+  for (const ir::Value& input : value.node->inputs) inputs.push_back(copy_to(builder, input));
+  return builder(value.node->op, inputs);
 }
 
 void fold_with_inputs(const ir::Graph& graph, ir::Node& node) {
@@ -58,17 +64,36 @@ void fold_with_inputs(const ir::Graph& graph, ir::Node& node) {
 
 std::optional<ir::Values> fold_later(ir::Builder& builder, const ir::Op& op,
                                      const ir::Values& inputs, const std::vector<ir::Type>& types) {
-  if (std::ranges::all_of(inputs, is_or_waits_alone)) {
+  if (std::ranges::all_of(inputs, is_or_waits)) {
     int budget = kMostWaiting - 1;
-    const auto follows = [&](ir::Value input) { return is_or_waits(input, budget); };
+    const auto follows = [&](ir::Value input) { return waits_within(input, budget); };
     if (may_wait(op, types) && std::ranges::all_of(inputs, follows)) return std::nullopt;
     for (const ir::Value& input : inputs) fold_with_inputs(builder.graph(), *input.node);
   }
   return fold(builder, op, inputs, types);
 }
 
+bool is_or_waits(ir::Value value) {
+  int budget = kMostWaiting;
+  return waits_within(value, budget);
+}
+
 void fold_now(const ir::Graph& graph, ir::Value value) {
-  if (value && is_or_waits_alone(value)) fold_with_inputs(graph, *value.node);
+  if (value && is_or_waits(value)) fold_with_inputs(graph, *value.node);
+}
+
+std::optional<Tensor> fold_aside(const ir::Graph& graph, ir::Value value) {
+  if (!is_or_waits(value)) return std::nullopt;
+  ir::Graph aside(&graph);
+  ir::Builder builder(aside, fold);
+  const Tensor* folded = copy_to(builder, value).constant();
+  return folded != nullptr ? std::optional(*folded) : std::nullopt;
+}
+
+void release_if_unused(const ir::Graph& graph, ir::Value value) {
+  if (!value.node->users.empty() || graph.is_output(value)) return;
+  for (const ir::Value& input : become(*value.node, op::Constant{}))
+    release_if_unused(graph, input);
 }
 
 void fold_waiting(ir::Graph& graph) {
@@ -78,7 +103,7 @@ void fold_waiting(ir::Graph& graph) {
     for (const ir::Value& input : fold_in_place(graph, node)) {
       check_interrupt();
       folded = true;
-      if (input.node->users.empty() && !graph.is_output(input)) input.node->op = op::Constant{};
+      release_if_unused(graph, input);
     }
   }
   if (folded) graph.remove_dead_nodes();

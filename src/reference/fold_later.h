@@ -11,8 +11,18 @@ namespace conrod::reference {
 std::optional<ir::Values> fold_later(ir::Builder& builder, const ir::Op& op,
                                      const ir::Values& inputs, const std::vector<ir::Type>& types);
 
+/// Whether `value` is a constant, or follows from some by work that waits.
+bool is_or_waits(ir::Value value);
+
 /// If `value` waits, its node becomes a Constant now, on the allowance of `graph`.
 void fold_now(const ir::Graph& graph, ir::Value value);
+
+/// The elements of `value`, if it is a constant or waits and can be folded. Its nodes stay.
+std::optional<Tensor> fold_aside(const ir::Graph& graph, ir::Value value);
+
+/// If nothing uses `value`, a constant or one that waits, lets go of the constants that only it
+/// needs.
+void release_if_unused(const ir::Graph& graph, ir::Value value);
 
 /// Folds all that waits, and lets go of each constant after its last use. It removes dead nodes.
 void fold_waiting(ir::Graph& graph);

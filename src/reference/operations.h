@@ -1,6 +1,7 @@
 // The core operations on host tensors, whose shapes must fit as `ir::infer` requires.
 #pragma once
 
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -54,6 +55,22 @@ Tensor norm(const ir::op::Norm& op, const Tensor& x);
 // product.cpp
 Tensor matmul(const Tensor& a, const Tensor& b);
 Tensor attention(const ir::op::Attention& op, const Tensors& inputs);
+
+// codes.cpp
+/// Weights (code - zero) * scale, of codes [blocks, block, N] that are integers of at most 8 bits,
+/// and Float32 zeros and scales [blocks, 1, N].
+struct QuantisedWeights {
+  Tensor codes, zeros, scales;
+};
+struct CodedWeights {
+  ir::op::CodedMatMul op;
+  Tensor words;
+};
+/// In as few bits as they fit. Nothing if a weight would change, or a code would not end its block.
+std::optional<CodedWeights> encode(const QuantisedWeights& weights);
+/// The first `depth` rows of weights, as Float32.
+Tensor decode(const ir::op::CodedMatMul& op, const Tensor& words, int64_t depth);
+Tensor coded_matmul(const ir::op::CodedMatMul& op, const Tensor& x, const Tensor& words);
 
 // windows.cpp
 Tensor conv(const ir::op::Conv& op, const Tensors& inputs, const ir::Binding& binding);

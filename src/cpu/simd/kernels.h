@@ -97,6 +97,24 @@ struct ProductKernels {
   bool tiled = false;
 };
 
+/// One panel of the words of a `CodedMatMul`, whose rows are `columns` rounded up to whole vectors.
+struct CodedPanel {
+  const float* words;
+  int64_t columns;
+  int64_t block;
+};
+
+struct CodeKernels {
+  /// Writes `count` rows of weights from row `first` on, which starts a word, and the rest of the
+  /// last one's word.
+  void (*decode)(const CodedPanel&, int64_t first, int64_t count, float* out);
+  /// For one row and for two, which are faster if the weights are decoded in registers.
+  std::array<void (*)(const CodedPanel&, const float* const* rows, int64_t depth, const Sink&), 2>
+      multiply;
+};
+/// For codes of 4 bits, and of 8.
+using CodeKernelsByBits = std::array<CodeKernels, 2>;
+
 /// A product in which each float stands for a word: four UInt8 of a row, four Int8 of a column of
 /// weights, or one Int32 sum. Its sink has no bias and no bounds.
 enum class Dot : uint8_t {
@@ -307,6 +325,7 @@ struct WinogradKernels {
 
 /// Each is null if the build has no code for `isa`.
 const ProductKernels* product_kernels(Isa isa);
+const CodeKernelsByBits* code_kernels(Isa isa);
 const ByteKernels* byte_kernels(Isa isa);
 const HalfKernels* half_kernels(Isa isa);
 const TileKernels* tile_kernels(Isa isa);

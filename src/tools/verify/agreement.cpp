@@ -5,7 +5,6 @@
 
 #include "reference/evaluate.h"
 #include "tools/verify/detections.h"
-#include "tools/verify/diagnosis.h"
 
 namespace conrod::tools {
 namespace {

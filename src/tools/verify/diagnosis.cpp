@@ -37,16 +37,6 @@ std::string off_by(double error) {
 
 }  // namespace
 
-const ir::Node* any_node(const ir::Graph& graph, FunctionRef<bool(const ir::Node&)> holds) {
-  for (const ir::Node& node : graph.nodes) {
-    if (holds(node)) return &node;
-    for (const ir::Subgraph& body : node.op.subgraphs()) {
-      if (const ir::Node* found = any_node(*body, holds)) return found;
-    }
-  }
-  return nullptr;
-}
-
 const Shadowing& Diagnosis::shadowing() {
   if (!shadowing_) shadowing_ = shadow(engine_, inputs_, tolerance_);
   return *shadowing_;
@@ -187,10 +177,8 @@ std::optional<Fault> Diagnosis::broken_kernel() {
 }
 
 std::optional<Fault> Diagnosis::wrong_rewrite() const {
-  ir::Graph graph = engine_.analyse().lowered.graph;
-  graph.remove_dead_nodes();
   const auto found = find_wrong_rewrite(
-      std::move(graph), inputs_, [&](ir::Graph& head) { engine_.rewrite(head); }, tolerance_);
+      engine_.graph(), inputs_, [&](ir::Graph& head) { engine_.rewrite(head); }, tolerance_);
   if (!found) return std::nullopt;
   return Fault{
       Cause::WrongRewrite, found->node,

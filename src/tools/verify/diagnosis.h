@@ -8,9 +8,6 @@
 
 namespace conrod::tools {
 
-/// The first node for which `holds`, in `graph` or under it. Null if there is none.
-const ir::Node* any_node(const ir::Graph& graph, FunctionRef<bool(const ir::Node&)> holds);
-
 /// What is slow to find out is found once, and only if it is asked for.
 class Diagnosis {
  public:

@@ -8,7 +8,7 @@
 #include "base/report.h"
 #include "engine/pins.h"
 #include "reference/evaluate.h"
-#include "reference/fold.h"
+#include "reference/fold_later.h"
 #include "reference/interpreter.h"
 #include "tools/verify/difference.h"
 
@@ -136,7 +136,7 @@ std::optional<Divergence> find_wrong_rewrite(ir::Graph graph, const Data& inputs
   const auto error_after = [&](size_t count) {
     progress("checking rewrites", 0, 0);
     graph.outputs = values_across(nodes, count, outputs);
-    ir::Graph head = ir::specialise(graph, {}, reference::fold);
+    ir::Graph head = ir::specialise(graph, {}, reference::fold_later);
     const Data expected = reference::Interpreter().run(head, inputs);
     rewrite(head);
     return largest_error(reference::Interpreter().run(head, inputs), expected);

@@ -287,10 +287,8 @@ class Shadow final : public plan::Watcher {
 }  // namespace
 
 Shadowing shadow(const engine::Engine& engine, const Data& inputs, double tolerance) {
-  ir::Graph graph = engine.analyse().lowered.graph;
-  graph.remove_dead_nodes();
   Shadow watcher(engine.backend().precision(), tolerance);
-  Data outputs = engine.executable().watch(std::move(graph), inputs, watcher);
+  Data outputs = engine.executable().watch(engine.graph(), inputs, watcher);
   watcher.result.outputs = std::move(outputs);
   return std::move(watcher.result);
 }

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "tools/verify/diagnosis.h"
-
 namespace conrod::tools {
 namespace {
 
