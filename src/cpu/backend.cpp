@@ -53,6 +53,8 @@ class CpuBackend : public plan::Backend {
     return cpu::narrowable_operands(*machine_, group, typical);
   }
 
+  bool runs_halves() const override { return false; }
+
   bool runs(const ir::Node& node) const override {
     const auto is_numeric = [](const ir::Type& type) {
       return type.is_tensor() && type.dtype != DType::String;

@@ -115,6 +115,7 @@ Engine::Engine(Imported imported, Choices choices, const Placement& placement,
       return (pins.hold(node) ? pins.wide : backend)->runs(node);
     };
     passes::settle_weights(fresh, runs);
+    if (!backend->runs_halves()) passes::widen_halves(fresh);
     passes::optimise(fresh);
     passes::decompose(fresh, runs);
   };

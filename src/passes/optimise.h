@@ -9,6 +9,10 @@ namespace conrod::passes {
 /// of a product that are quantised stay so.
 void settle_weights(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs);
 
+/// For a device with no kernels on 16-bit floats. Contractions and reductions of those compute in
+/// Float32, and their results are not rounded again until something could tell.
+void widen_halves(ir::Graph& graph);
+
 /// Applies the rewrites that hold on any device until none applies, in subgraphs too.
 void optimise(ir::Graph& graph);
 

@@ -169,6 +169,9 @@ class Backend {
     return {};
   }
 
+  /// Whether its kernels are fast on the Float16 and BFloat16 tensors that a model itself declares.
+  virtual bool runs_halves() const { return true; }
+
   /// Whether it has a tactic for a node. What it refuses is decomposed, or runs on the host.
   virtual bool runs(const ir::Node& node) const = 0;
   /// Constants are never copied to meet a demand: a tactic packs them.

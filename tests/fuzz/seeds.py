@@ -27,7 +27,7 @@ MOST_BYTES = 6000
 # Between them, these build every operator that ONNX's own cases leave out.
 MODEL_TESTS = [
     "bad_models", "control_flow", "extreme_numbers", "foreign_operators", "layers", "narrow_types",
-    "operators", "patterns", "plugins", "quantised",
+    "operators", "patterns", "plugins", "quantised", "half_models",
 ]  # fmt: skip
 TEXT_TESTS = ["labels", "preprocess", "preprocess_files", "tensorrt", "trtexec"]
 
@@ -65,7 +65,19 @@ def models_of_tests():
     return models
 
 
+def large_weights():
+    """A seed is too small to hold weights that stay quantised, so it joins copies of some."""
+    codes = np.arange(12 * 240).astype(np.int8).reshape(12, 240)
+    for axis, block, scales in ((1, 0, "Squeeze(row)"), (0, 96, "Concat<axis=0>(row, row, row)")):
+        text = f"""(float[n,288] x) => (y) {{
+            q = Concat <axis = 0> ({", ".join(["codes"] * 24)}) s = {scales}
+            d = DequantizeLinear <axis = {axis}, block_size = {block}> (q, s) y = MatMul(x, d) }}"""
+        model = small_models.parse(text, codes=codes, row=small_models.floats(1, 240))
+        yield model.SerializeToString()
+
+
 def onnx_model():
+    yield from large_weights()
     yield from node_cases()
     yield from models_of_tests()
     for seed in range(300):
