@@ -5,6 +5,7 @@
 
 #include "base/system.h"
 #include "cpu/tactics.h"
+#include "cpu/transformed_filter.h"
 #include "cpu/words.h"
 
 namespace conrod::cpu {
@@ -54,6 +55,9 @@ class CpuBackend : public plan::Backend {
   }
 
   bool runs_halves() const override { return false; }
+  void expect(const ir::Graph& graph) override {
+    machine_->large_filter = TransformedFilter::least_large_size(graph);
+  }
 
   bool runs(const ir::Node& node) const override {
     const auto is_numeric = [](const ir::Type& type) {

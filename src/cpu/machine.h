@@ -42,6 +42,8 @@ struct Machine {
   const simd::HalfKernels* halves = nullptr;
   /// If set, they multiply the bytes and the halves.
   const simd::TileKernels* tiles;
+  /// A transform may at most double a filter of so many floats.
+  int64_t large_filter = INT64_MAX;
   const simd::WindowKernels& window;
   const simd::LineKernels& line;
   const simd::MapKernels& map;

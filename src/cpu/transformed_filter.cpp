@@ -1,6 +1,8 @@
 #include "cpu/transformed_filter.h"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 
 #include "base/report.h"
 #include "cpu/contraction.h"
@@ -22,6 +24,24 @@ bool TransformedFilter::serves(const Problem& typical) {
   const plan::Operand& weights = typical.group.inputs[1];
   return Geometry::serves(conv.window) && conv.groups == 1 && is_packable(weights) &&
          weights.shape[0].value() >= kLeastColumns && weights.shape[1] != 0;
+}
+
+int64_t TransformedFilter::least_large_size(const ir::Graph& graph) {
+  constexpr double kMostAddedFloats = (512 << 20) / sizeof(float);
+  std::map<int64_t, double> added_by_size;
+  ir::any_node(graph, [&](const ir::Node& node) {
+    const auto* conv = node.op.as<ir::op::Conv>();
+    if (conv == nullptr || conv->groups > 1 || !ir::is_static(node.inputs[1].shape())) return false;
+    const int64_t size = ir::product(node.inputs[1].shape()).value();
+    // A transform at most doubles the taps along an axis.
+    const auto axes = std::ranges::count_if(conv->window.size, [](int64_t n) { return n > 1; });
+    added_by_size[size] += static_cast<double>(size) * (std::exp2(axes) - 1);
+    return false;
+  });
+  for (double total = 0; const auto& [size, added] : added_by_size) {
+    if ((total += added) > kMostAddedFloats) return size;
+  }
+  return INT64_MAX;
 }
 
 TransformedFilter::TransformedFilter(const Problem& problem, const std::vector<int>& kept,

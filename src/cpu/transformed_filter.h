@@ -15,6 +15,9 @@ class TransformedFilter {
  public:
   /// Whether the convolution has one group, and weights that can be transformed once for all.
   static bool serves(const Problem& typical);
+  /// The `Machine::large_filter` that bounds the memory which transforms add to `graph`. Small
+  /// filters come first, since they do the most work for their size.
+  static int64_t least_large_size(const ir::Graph& graph);
 
   /// `kept` and `transformed` share out the axes 1 to 4 of the filter as `as_filter` gives it. The
   /// matrices are [term][tap].
@@ -25,6 +28,9 @@ class TransformedFilter {
   /// The floats of the filter as it was given.
   int64_t plain_size() const { return order_.count() * packing_.columns(); }
   const Packing& packing() const { return packing_; }
+  bool is_affordable(const Machine& machine) const {
+    return plain_size() < machine.large_filter || std::ssize(filter_) <= 2 * taps();
+  }
 
   Tensor pack(Machine& machine, const float* weights) const;
   /// The row-major filter that was packed, to within rounding.

@@ -255,6 +255,7 @@ Recipes winograd_recipes(const Problem& typical) {
   for (const int depth_side : deep ? std::vector{2, 4} : std::vector{1}) {
     for (const int side : {2, 4}) {
       const auto design = std::make_shared<const Design>(typical, depth_side, side);
+      if (!design->filter.is_affordable(typical.machine)) continue;
       recipes.push_back(transforming_recipe<WinogradJob>(
           fmt::format("winograd {}x{}x{}", depth_side, side, side), typical.machine, design,
           estimate_cycles(typical.machine, *design, total(count_tiles(geometry, *design)))));

@@ -278,6 +278,7 @@ Recipes winograd_line_recipes(const Problem& typical) {
       if (depth_side * height_side == 1) continue;
       const auto design =
           std::make_shared<const LineDesign>(typical, geometry, depth_side, height_side);
+      if (!design->filter.is_affordable(typical.machine)) continue;
       recipes.push_back(transforming_recipe<LinesJob>(
           fmt::format("winograd {}x{}x1", depth_side, height_side), typical.machine, design,
           design->cycles(typical.machine, geometry)));

@@ -171,6 +171,8 @@ class Backend {
 
   /// Whether its kernels are fast on the Float16 and BFloat16 tensors that a model itself declares.
   virtual bool runs_halves() const { return true; }
+  /// Shows it the whole of an engine's work, before any tactic is asked for.
+  virtual void expect(const ir::Graph& /*graph*/) {}
 
   /// Whether it has a tactic for a node. What it refuses is decomposed, or runs on the host.
   virtual bool runs(const ir::Node& node) const = 0;

@@ -53,6 +53,7 @@ class Executable::State {
         prepare_(prepare),
         regions_(*backend, prepare, pins, Constants::Released) {
     prepare(graph);
+    backend->expect(graph);
     std::vector<Schedule*> made;
     for (const ir::Binding& binding : tuned) {
       if (binding.empty()) continue;
