@@ -50,8 +50,19 @@ Builder::Builder(Graph& graph, Folder folder)
 Node* Builder::remember(Node& node) {
   const std::string key = identity(node.op, node.inputs, node.defines);
   if (key.empty()) return nullptr;
-  Node* first = known_.insert(key, &node);
+  Node* first = file(key, &node);
   return first != &node ? first : nullptr;
+}
+
+Node* Builder::twin_of(std::string_view key) const {
+  Node* const* found = known_.find(Digest::of(key));
+  return found != nullptr ? *found : nullptr;
+}
+
+Node* Builder::file(std::string_view key, Node* node) {
+  Node*& first = known_[Digest::of(key)];
+  if (first == nullptr) first = node;
+  return first;
 }
 
 Node& Builder::insert(Node node) {
@@ -75,17 +86,17 @@ Values Builder::add(const Op& op, const Values& inputs, std::vector<std::string>
   if (changes_nothing(op, inputs, inference.types)) return inputs;
 
   const std::string key = identity(op, inputs, defines);
-  if (Node* twin = known_.find(key)) return twin->outputs();
+  if (Node* twin = twin_of(key)) return twin->outputs();
   if (folder_ != nullptr && !op.is<op::Input, op::Constant, op::Require, op::ReadSizes>()) {
     if (std::optional<Values> folded = folder_(*this, op, inputs, inference.types)) {
       // Each trip of an unrolled loop asks for the same work on its weights.
       const bool is_weights = folded->size() == 1 && folded->front().constant() != nullptr;
-      if (is_weights && !key.empty()) known_.insert(key, folded->front().node);
+      if (is_weights && !key.empty()) file(key, folded->front().node);
       return *folded;
     }
   }
   Node& node = insert({op, inputs, std::move(inference.types), origins_, std::move(defines)});
-  if (!key.empty()) known_.insert(key, &node);
+  if (!key.empty()) file(key, &node);
   return node.outputs();
 }
 
@@ -106,7 +117,7 @@ Dims Builder::read_sizes(Value integers, Interval bounds) {
   if (std::optional<Dims> known = known_sizes(integers)) return *known;
   const std::string key =
       fmt::format("{} {} {}", identity(op::ReadSizes{}, {integers}, {}), bounds.low, bounds.high);
-  if (const Node* twin = known_.find(key)) return twin->op.as<op::ReadSizes>()->symbols;
+  if (const Node* twin = twin_of(key)) return twin->op.as<op::ReadSizes>()->symbols;
   Dims symbols;
   std::vector<std::string> names;
   const int64_t count = product(integers.shape()).value();
@@ -118,7 +129,7 @@ Dims Builder::read_sizes(Value integers, Interval bounds) {
   }
   if (symbols.empty()) return symbols;
   add(op::ReadSizes{symbols}, {integers}, std::move(names));
-  known_.insert(key, &*std::prev(position_));
+  file(key, &*std::prev(position_));
   return symbols;
 }
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "ir/flat_map.h"
 #include "ir/graph.h"
-#include "ir/node_index.h"
 
 namespace conrod::ir {
 
@@ -69,13 +69,18 @@ class Builder {
   Value matmul(Value a, Value b) { return (*this)(op::MatMul{}, {a, b}); }
 
  private:
+  /// Null if no node has that identity.
+  Node* twin_of(std::string_view key) const;
+  /// Files `node` under `key`, unless another has it. Gives the one that has it now.
+  Node* file(std::string_view key, Node* node);
   Node& insert(Node node);
 
   Graph& graph_;
   Folder folder_;
   Origins origins_;
   Graph::Position position_;
-  NodeIndex known_;
+  /// By the digest of their identity: a string for each node would scatter the heap.
+  FlatMap<Digest, Node*> known_;
 };
 
 /// The elements of a Sizes, or of a small integer or Bool Constant.

@@ -6,16 +6,20 @@
 #include <utility>
 #include <vector>
 
+#include "base/bytes.h"
 #include "ir/graph.h"
 
 namespace conrod::ir {
 
-/// A map from values or nodes, for work on a whole graph. Its entries lie side by side, in the
-/// order in which they came, and never move. An allocation for each would leave the heap full of
-/// holes, over which whatever is made next is scattered.
+/// A map from values, nodes or digests, for work on a whole graph. Its entries lie side by side, in
+/// the order in which they came, and never move. An allocation for each would leave the heap full
+/// of holes, over which whatever is made next is scattered.
 template <class Key, class Mapped>
 class FlatMap {
  public:
+  /// It takes `expected` keys without growing its table.
+  explicit FlatMap(size_t expected = 8) : slots_(std::bit_ceil(2 * expected + 1)) {}
+
   /// Null if there is none.
   const Mapped* find(const Key& key) const {
     const uint32_t number = slots_[place_of(key)].number;
@@ -51,6 +55,7 @@ class FlatMap {
   static uint32_t scatter(uint64_t bits) { return bits * 0x9e3779b97f4a7c15U >> 32U; }
   static uint32_t hash_of(const Node* node) { return scatter(reinterpret_cast<uintptr_t>(node)); }
   static uint32_t hash_of(const Value& value) { return hash_of(value.node) + scatter(value.index); }
+  static uint32_t hash_of(const Digest& digest) { return digest.low; }
 
   const Entry& entry(uint32_t number) const {
     return blocks_[std::bit_width(number) - 1][number - std::bit_floor(number)];
@@ -74,7 +79,7 @@ class FlatMap {
     }
   }
 
-  std::vector<Slot> slots_ = std::vector<Slot>(16);
+  std::vector<Slot> slots_;
   /// Each has room for twice as many as the one before.
   std::vector<std::vector<Entry>> blocks_;
   uint32_t count_ = 0;
@@ -84,5 +89,20 @@ template <class Mapped>
 using ValueMap = FlatMap<Value, Mapped>;
 template <class Mapped>
 using NodeMap = FlatMap<const Node*, Mapped>;
+
+class NodeSet {
+ public:
+  explicit NodeSet(size_t expected) : is_member_(expected) {}
+
+  void insert(const Node* node) { is_member_[node] = true; }
+  void erase(const Node* node) { is_member_[node] = false; }
+  bool contains(const Node* node) const {
+    const bool* found = is_member_.find(node);
+    return found != nullptr && *found;
+  }
+
+ private:
+  NodeMap<bool> is_member_;
+};
 
 }  // namespace conrod::ir

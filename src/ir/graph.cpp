@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "ir/node_set.h"
+#include "ir/flat_map.h"
 
 namespace conrod::ir {
 namespace {

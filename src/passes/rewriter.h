@@ -6,7 +6,7 @@
 
 #include "base/function_ref.h"
 #include "ir/builder.h"
-#include "ir/node_set.h"
+#include "ir/flat_map.h"
 
 namespace conrod::passes {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ir/flat_map.h"
-#include "ir/node_set.h"
 
 namespace conrod::plan {
 namespace {

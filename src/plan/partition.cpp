@@ -4,7 +4,6 @@
 #include <set>
 
 #include "ir/flat_map.h"
-#include "ir/node_set.h"
 
 namespace conrod::plan {
 namespace {

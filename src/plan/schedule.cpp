@@ -7,7 +7,6 @@
 
 #include "base/bytes.h"
 #include "ir/flat_map.h"
-#include "ir/node_set.h"
 #include "plan/fuse.h"
 #include "plan/recompute.h"
 #include "plan/strides.h"
