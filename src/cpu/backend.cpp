@@ -73,6 +73,7 @@ class CpuBackend : public plan::Backend {
 
   plan::Demand input_demand(const ir::Node& anchor, int input) const override {
     if (input != 0) return {};
+    if (anchor.op.is<op::Pad, op::Blend>()) return {.like_result = true};
     // A convolution reads an image's few channels in whatever layout they arrive.
     constexpr int64_t kImageChannels = 4;
     const auto* conv = anchor.op.as<op::Conv>();

@@ -23,6 +23,11 @@ bool is_packable(const plan::Operand& weights) {
   return ir::product(weights.shape).value() <= kFew + kMostCopies * weights.constant->count();
 }
 
+bool gains_by_dots(const Problem& problem, const ir::Dim& columns) {
+  return problem.halves == nullptr && problem.group.inputs[1].dtype == DType::Float32 &&
+         proves_at_most(columns, problem.machine.lanes() / 4);
+}
+
 Recipe packing_constants(Recipe recipe, const Problem& typical, const Weights& weights) {
   if (!is_packable(typical.group.inputs[1]) || weights.size() == 0) return recipe;
   recipe.pack = [weights, &machine = typical.machine](const float* first) {

@@ -25,6 +25,9 @@ struct Weights {
 /// Whether it is a constant, and not one that a broadcast stretches far beyond its own size.
 bool is_packable(const plan::Operand& weights);
 
+/// Whether a product of floats has so few `columns` that its vectors had better run along the sum.
+bool gains_by_dots(const Problem& problem, const ir::Dim& columns);
+
 /// Makes `recipe` pack the second input once, if it is a constant.
 Recipe packing_constants(Recipe recipe, const Problem& typical, const Weights& weights);
 

@@ -20,16 +20,23 @@ std::vector<int> sum_order(bool planar) {
 /// Halves are staged pixel by pixel, however their floats lie.
 bool sums_planes(const Problem& problem) { return problem.halves == nullptr && is_planar(problem); }
 
+/// Each tap's channels must fill whole vectors.
+bool sums_dots(const Problem& problem) {
+  const ir::Dims& filter = problem.group.inputs[1].shape;
+  return filter[1] % problem.machine.lanes() == 0 && !is_planar(problem) &&
+         gains_by_dots(problem, filter[0] / conv_of(problem).groups);
+}
+
 Weights conv_weights(const Problem& problem) {
   const View filter = as_filter(problem.inputs[1]);
   const int64_t groups = conv_of(problem).groups;
   const int64_t columns = filter.shape[0] / groups;
   const Loops rows(filter.shape, {filter.strides}, sum_order(sums_planes(problem)));
-  return {
-      Packing(product_kernels(problem), rows.count(), columns).shared_by(problem.machine.threads()),
-      {{groups}, {{columns * filter.strides[0]}}, {0}},
-      rows,
-      filter.strides[0]};
+  const auto& kernels = sums_dots(problem) ? problem.machine.dots : product_kernels(problem);
+  return {Packing(kernels, rows.count(), columns).shared_by(problem.machine.threads()),
+          {{groups}, {{columns * filter.strides[0]}}, {0}},
+          rows,
+          filter.strides[0]};
 }
 
 class ConvJob : public Contraction {
@@ -37,7 +44,8 @@ class ConvJob : public Contraction {
   explicit ConvJob(const Problem& problem)
       : Contraction(problem, conv_weights(problem)),
         geometry_(merged({problem, conv_of(problem).window})),
-        outlet_(problem, 1, geometry_.pixels(), workspace_) {
+        outlet_(problem, 1, geometry_.pixels(), workspace_),
+        planar_(sums_planes(problem)) {
     if (weights_.packing.tiled()) {
       cut_for_tiles();
     } else {
@@ -104,7 +112,6 @@ class ConvJob : public Contraction {
   }
 
   void locate_windows(const Problem& problem) {
-    const bool planar = sums_planes(problem);
     const auto& axes = geometry_.axes;
     Box largest = box_of(0);
     largest.size[cut_axis_] = cut_.largest();
@@ -117,7 +124,7 @@ class ConvJob : public Contraction {
     const int64_t channels = problem.inputs[1].shape[1];
     if (words || axes[kHeight].meets_padding() || axes[kWidth].meets_padding() ||
         (axes[kDepth].meets_padding() && !skips_frames_)) {
-      stage_.emplace(geometry_, largest, planar, !skips_frames_, words);
+      stage_.emplace(geometry_, largest, planar_, !skips_frames_, words);
       steps_ = stage_->steps();
       channel_step = stage_->channel_step();
       int64_t slack = 0;
@@ -133,7 +140,7 @@ class ConvJob : public Contraction {
     offsets_ = offsets_of(
         {{1, channels, axes[kDepth].size, axes[kHeight].size, axes[kWidth].size},
          {{0, channel_step, steps_[kDepth].tap, steps_[kHeight].tap, steps_[kWidth].tap}},
-         sum_order(planar)});
+         sum_order(planar_)});
   }
 
   Box box_of(int64_t number) const {
@@ -184,7 +191,21 @@ class ConvJob : public Contraction {
     const auto [first, frames] =
         skips_frames_ ? depth.taps(box.first[kDepth]) : Slide::Taps{0, depth.size};
     const int64_t frame = std::ssize(offsets_) / depth.size;
-    return {starts, count, frames * frame, offsets_.data() + first * frame, 0, first * frame};
+    Rows rows = {starts, count, frames * frame, offsets_.data() + first * frame, 0, first * frame};
+    if (stage_ && !planar_) mark_padding(box, frame, rows);
+    return rows;
+  }
+
+  /// Finds a frame's first and last taps that only meet padding, as most do under a wide dilation.
+  void mark_padding(const Box& box, int64_t frame, Rows& rows) const {
+    int64_t per_tap = frame;
+    for (const int axis : {kHeight, kWidth}) {
+      const Slide& slide = geometry_.axes[axis];
+      const Slide::Taps earliest = slide.taps(box.first[axis]);
+      per_tap /= slide.size;
+      rows.leading_zeros += slide.taps(box.first[axis] + box.size[axis] - 1).first * per_tap;
+      rows.trailing_zeros += (slide.size - earliest.first - earliest.count) * per_tap;
+    }
   }
 
   void compute(const plan::Arguments& arguments) const override {
@@ -222,6 +243,7 @@ class ConvJob : public Contraction {
 
   Geometry geometry_;
   Outlet outlet_;
+  bool planar_;
   int cut_axis_ = kBatch;
   Cut cut_;
   /// Of the strips. A task is one band of one group in one box.
@@ -240,7 +262,7 @@ class ConvJob : public Contraction {
 };
 
 LaunchPtr bind_with_depthwise(const Problem& problem, const Problem& depthwise) {
-  return multiplies_bytes(problem.group)
+  return multiplies_bytes(problem.group) || sums_dots(problem)
              ? nullptr
              : bind_expansion(problem, conv_weights(problem), depthwise);
 }
@@ -252,7 +274,7 @@ Recipes conv_recipes(const Problem& typical) {
   if (!Geometry::serves(conv.window)) return {};
   const Weights weights = conv_weights(typical);
   const int64_t rows = Geometry(typical, conv.window).pixels() * conv.groups;
-  return {packing_constants({.name = "direct",
+  return {packing_constants({.name = sums_dots(typical) ? "direct dots" : "direct",
                              .bind = launch<ConvJob>,
                              .fuses = true,
                              .cycles = with_streaming(weights.packing.cycles(rows), weights.size()),

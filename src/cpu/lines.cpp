@@ -1,21 +1,13 @@
 // Operations over some axes of a tensor: reductions, softmax and normalisation.
+#include "cpu/lines.h"
+
 #include <algorithm>
 #include <bit>
-
-#include "cpu/loops.h"
-#include "cpu/recipe.h"
 
 namespace conrod::cpu {
 namespace {
 
 namespace op = ir::op;
-
-/// Loops over the input and the output, in the order of the input's memory.
-struct Lines {
-  /// The axes that the operation works along, and the others.
-  Loops along;
-  Loops across;
-};
 
 Lines lines_of(const Problem& problem, const ir::Axes& axes) {
   const View& in = problem.inputs[0];
@@ -62,11 +54,11 @@ int64_t spare_floats(const Loops& along) {
 
 class LineJob : public Job {
  public:
-  explicit LineJob(const Problem& problem)
+  LineJob(const Problem& problem, Lines lines)
       : Job(problem),
         softmax_(problem.group.anchored<op::Softmax>()),
         norm_(problem.group.anchored<op::Norm>()),
-        lines_(lines_of(problem, norm_ != nullptr ? norm_->axes : ir::Axes{softmax_->axis})),
+        lines_(std::move(lines)),
         spare_(workspace_.add<float>(spare_floats(lines_.along), machine_.threads())) {}
 
  private:
@@ -96,6 +88,15 @@ class LineJob : public Job {
   Lines lines_;
   Workspace::Array<float> spare_;
 };
+
+LaunchPtr bind_lines(const Problem& problem) {
+  const auto* norm = problem.group.anchored<op::Norm>();
+  const Lines lines =
+      lines_of(problem, norm != nullptr ? norm->axes
+                                        : ir::Axes{problem.group.anchored<op::Softmax>()->axis});
+  LaunchPtr in_bands = bind_bands(problem, lines);
+  return in_bands != nullptr ? std::move(in_bands) : std::make_unique<LineJob>(problem, lines);
+}
 
 simd::Fold fold_of(op::Reduce::Kind kind) {
   switch (kind) {
@@ -191,7 +192,7 @@ class ReduceJob : public Job {
 
 }  // namespace
 
-Recipes line_recipes(const Problem& /*typical*/) { return {{"lines", launch<LineJob>}}; }
+Recipes line_recipes(const Problem& /*typical*/) { return {{"lines", bind_lines}}; }
 Recipes reduce_recipes(const Problem& /*typical*/) { return {{"reduce", launch<ReduceJob>}}; }
 
 }  // namespace conrod::cpu

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "base/error.h"
 #include "base/tensor.h"
 #include "cpu/machine.h"
 
@@ -83,6 +84,14 @@ struct Grid {
   void for_blocks(Machine& machine, double cycles_per_element,
                   FunctionRef<void(const Block&)> visit) const;
 };
+
+/// Where an index into `axis` leads, counting from its end if it is negative.
+inline int64_t indexed_offset(int64_t index, simd::Span axis) {
+  CONROD_CHECK(index >= -axis.count && index < axis.count,
+               "index {} is out of range for an axis of size {}", int64_t{index},
+               int64_t{axis.count});
+  return (index < 0 ? index + axis.count : index) * axis.step;
+}
 
 /// A matrix in memory. Steps count elements.
 template <class T>

@@ -107,10 +107,12 @@ const simd::HalfKernels* fast_halves([[maybe_unused]] Isa isa) {
 Machine::Machine(Isa level, int threads)
     : isa(level),
       product(*simd::product_kernels(level)),
+      dots(*simd::dot_kernels(level)),
       bytes(simd::byte_kernels(level)),
       tiles(simd::tile_kernels(level)),
       window(*simd::window_kernels(level)),
       line(*simd::line_kernels(level)),
+      band(*simd::band_kernels(level)),
       map(*simd::map_kernels(level)),
       winograd(*simd::winograd_kernels(level)),
       pool(threads) {

@@ -35,6 +35,7 @@ struct Machine {
 
   simd::Isa isa;
   const simd::ProductKernels& product;
+  const simd::ProductKernels& dots;
   /// Null, and nothing, if bytes are best multiplied as floats.
   const simd::ByteKernels* bytes;
   std::optional<simd::Dot> dot;
@@ -46,6 +47,7 @@ struct Machine {
   int64_t large_filter = INT64_MAX;
   const simd::WindowKernels& window;
   const simd::LineKernels& line;
+  const simd::BandKernels& band;
   const simd::MapKernels& map;
   const simd::WinogradKernels& winograd;
   ThreadPool pool;

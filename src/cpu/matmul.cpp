@@ -7,14 +7,21 @@
 namespace conrod::cpu {
 namespace {
 
+bool has_few_columns(const Problem& problem) {
+  const plan::Operand& a = problem.group.inputs[0];
+  return a.strides.back() == 1 && !proves_at_most(a.shape.back(), problem.machine.lanes()) &&
+         gains_by_dots(problem, problem.group.inputs[1].shape.back());
+}
+
 Weights matmul_weights(const Problem& problem) {
   const View& b = problem.inputs[1];
   const int rank = b.rank();
-  return {Packing(product_kernels(problem), b.shape[rank - 2], b.shape[rank - 1])
-              .shared_by(problem.machine.threads()),
-          {b.shape, {b.strides}, axis_range(0, rank - 2)},
-          {b.shape, {b.strides}, {rank - 2}},
-          b.strides[rank - 1]};
+  const auto& kernels = has_few_columns(problem) ? problem.machine.dots : product_kernels(problem);
+  return {
+      Packing(kernels, b.shape[rank - 2], b.shape[rank - 1]).shared_by(problem.machine.threads()),
+      {b.shape, {b.strides}, axis_range(0, rank - 2)},
+      {b.shape, {b.strides}, {rank - 2}},
+      b.strides[rank - 1]};
 }
 
 /// For each of the output's rows: where the left-hand row starts, and which matrix it meets.
@@ -141,8 +148,8 @@ class MatMulJob : public Contraction {
 }  // namespace
 
 Recipes matmul_recipes(const Problem& typical) {
-  return {
-      packing_constants({"product", launch<MatMulJob>, true}, typical, matmul_weights(typical))};
+  const char* name = has_few_columns(typical) ? "product dots" : "product";
+  return {packing_constants({name, launch<MatMulJob>, true}, typical, matmul_weights(typical))};
 }
 
 Recipes coded_recipes(const Problem& typical) {

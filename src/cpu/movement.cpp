@@ -1,6 +1,7 @@
 // Kernels that only move elements, of any type: copies, padding and gathering.
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "cpu/loops.h"
 #include "cpu/recipe.h"
@@ -15,11 +16,12 @@ class Copy {
   Copy(DType dtype, const Shape& shape, const Shape& from, const Shape& to)
       : size_(size_of(dtype)), grid_(Grid::following_output(shape, {from, to})) {}
 
-  /// `to_offset` counts elements.
-  void run(Machine& machine, const void* from, void* to, int64_t to_offset = 0) const {
+  /// The offsets count elements.
+  void run(Machine& machine, const void* from, void* to, int64_t from_offset = 0,
+           int64_t to_offset = 0) const {
     grid_.for_blocks(machine, grid_.columns.step() == 1 ? 0.1 : 0.5, [&](const Block& block) {
       copy_matrix(size_,
-                  {static_cast<const char*>(from) + grid_.offset(block, 0) * size_,
+                  {static_cast<const char*>(from) + (from_offset + grid_.offset(block, 0)) * size_,
                    grid_.rows.step(0), grid_.columns.step(0)},
                   {static_cast<char*>(to) + (to_offset + grid_.offset(block, 1)) * size_,
                    grid_.rows.step(1), grid_.columns.step(1)},
@@ -47,47 +49,87 @@ class CopyJob : public Job {
   Copy copy_;
 };
 
-/// Fills the slabs before and after the input on each axis, and copies the input between them.
+/// The positions that `count` of padding show, before or after an axis of `size`.
+struct Shown {
+  int64_t first;
+  int64_t step;
+};
+
+Shown shown_by(op::Pad::Mode mode, bool after, int64_t count, int64_t size) {
+  switch (mode) {
+    case op::Pad::Mode::Reflect: return {after ? size - 2 : count, -1};
+    case op::Pad::Mode::Wrap: return {after ? 0 : size - count, 1};
+    default: return {after ? size - 1 : 0, 0};
+  }
+}
+
+/// Copies the input, and then fills the slabs before and after it, from the last axis to the first.
+/// A slab spans the padding of the later axes, so the output holds all that it may have to show.
 class PadJob : public Job {
  public:
   explicit PadJob(const Problem& problem) : Job(problem) {
     const View& in = problem.inputs[0];
     const View& out = problem.output;
-    const Shape before = ir::evaluate(problem.group.anchored<op::Pad>()->before, problem.binding);
-    Shape shape = out.shape;
-    int64_t offset = 0;
-    const auto fill = [&](int axis, int64_t first, int64_t count) {
-      shape[axis] = count;
-      if (count == 0) return;
-      parts_.push_back({1,
-                        offset + first * out.strides[axis],
-                        {out.dtype, shape, Shape(out.rank(), 0), out.strides}});
-    };
-    for (int axis = 0; axis < out.rank(); ++axis) {
-      const int64_t end = before[axis] + in.shape[axis];
-      fill(axis, 0, before[axis]);
-      fill(axis, end, out.shape[axis] - end);
-      shape[axis] = in.shape[axis];
-      offset += before[axis] * out.strides[axis];
+    const op::Pad& pad = *problem.group.anchored<op::Pad>();
+    const Shape before = ir::evaluate(pad.before, problem.binding);
+    Shape shape = in.shape;
+    int64_t inside = std::inner_product(before.begin(), before.end(), out.strides.begin(), 0L);
+    parts_.push_back({kInput, 0, inside, {out.dtype, shape, in.strides, out.strides}});
+    for (int axis = out.rank() - 1; axis >= 0; --axis) {
+      const int64_t stride = out.strides[axis];
+      for (const bool after : {false, true}) {
+        const int64_t count =
+            after ? out.shape[axis] - in.shape[axis] - before[axis] : before[axis];
+        if (count == 0) continue;
+        shape[axis] = count;
+        const int64_t to = inside + (after ? in.shape[axis] : -count) * stride;
+        if (pad.mode == op::Pad::Mode::Constant) {
+          parts_.push_back({kFill, 0, to, {out.dtype, shape, Shape(out.rank(), 0), out.strides}});
+          continue;
+        }
+        const auto [first, step] = shown_by(pad.mode, after, count, in.shape[axis]);
+        Shape steps = out.strides;
+        steps[axis] *= step;
+        parts_.push_back(
+            {kOutput, inside + first * stride, to, {out.dtype, shape, steps, out.strides}});
+      }
+      shape[axis] = out.shape[axis];
+      inside -= before[axis] * stride;
     }
-    parts_.push_back({0, offset, {out.dtype, shape, in.strides, out.strides}});
   }
 
  private:
+  enum Source : uint8_t { kInput, kFill, kOutput };
   struct Part {
-    int input;
-    int64_t offset;
+    Source source;
+    int64_t from;
+    int64_t to;
     Copy copy;
   };
 
   void compute(const plan::Arguments& arguments) const override {
+    void* output = arguments.outputs[0];
     for (const Part& part : parts_) {
-      part.copy.run(machine_, arguments.inputs[part.input], arguments.outputs[0], part.offset);
+      const void* source = part.source == kOutput ? output : arguments.inputs[part.source];
+      part.copy.run(machine_, source, output, part.from, part.to);
     }
   }
 
   std::vector<Part> parts_;
 };
+
+/// Null if the padding shows the input more than once over.
+LaunchPtr bind_pad(const Problem& problem) {
+  const op::Pad& pad = *problem.group.anchored<op::Pad>();
+  if (pad.mode == op::Pad::Mode::Reflect || pad.mode == op::Pad::Mode::Wrap) {
+    for (int axis = 0; const int64_t size : problem.inputs[0].shape) {
+      const int64_t most = pad.mode == op::Pad::Mode::Wrap ? size : size - 1;
+      if (max(pad.before[axis], pad.after[axis]).evaluate(problem.binding) > most) return nullptr;
+      ++axis;
+    }
+  }
+  return launch<PadJob>(problem);
+}
 
 int gather_axis(const plan::Group& group) {
   const auto* gather = group.anchored<op::Gather>();
@@ -122,11 +164,9 @@ class GatherJob : public Job {
   enum Operand : uint8_t { kData, kIndices, kOutput };
 
   int64_t offset_of(const void* indices, int64_t at) const {
-    const int64_t index = wide_indices_ ? static_cast<const int64_t*>(indices)[at]
-                                        : static_cast<const int32_t*>(indices)[at];
-    CONROD_CHECK(index >= -axis_.count && index < axis_.count,
-                 "index {} is out of range for an axis of size {}", int64_t{index}, axis_.count);
-    return (index < 0 ? index + axis_.count : index) * axis_.step;
+    return indexed_offset(wide_indices_ ? static_cast<const int64_t*>(indices)[at]
+                                        : static_cast<const int32_t*>(indices)[at],
+                          axis_);
   }
 
   template <int Size>
@@ -184,10 +224,7 @@ Recipes copy_recipes(const Problem& typical) {
   return {{"copy", launch<CopyJob>}};
 }
 
-Recipes pad_recipes(const Problem& typical) {
-  if (typical.group.anchored<op::Pad>()->mode != op::Pad::Mode::Constant) return {};
-  return {{"pad", launch<PadJob>}};
-}
+Recipes pad_recipes(const Problem& /*typical*/) { return {{"pad", bind_pad}}; }
 
 Recipes gather_recipes(const Problem& typical) {
   const DType indices = typical.inputs[1].dtype;

@@ -101,26 +101,30 @@ void Packing::multiply_panel(const Rows& rows, const float* weights, int64_t col
     return kernels_.multiply({nullptr, rows.count, rows.shift, rows.offsets, rows.depth,
                               weights + rows.first_depth * pitch, columns, sink, rows.tiling});
   }
-  const int64_t step = rows.depth <= kMostDepth
-                           ? kMostDepth
-                           : ceil_div(rows.depth, ceil_div(rows.depth, kMostDepth));
+  // The zeros move no pass's ends, so leaving them out changes no digit.
+  const int64_t step =
+      rows.depth <= kMostDepth
+          ? kMostDepth
+          : round_up(ceil_div(rows.depth, ceil_div(rows.depth, kMostDepth)), kernels_.depth_lanes);
   const bool adjacent = rows.offsets == nullptr;
-  int64_t first = 0;
+  int64_t start = 0;
   do {
-    const int64_t depth = std::min(step, rows.depth - first);
+    const int64_t end = std::min(start + step, rows.depth);
+    const int64_t first = std::clamp(rows.leading_zeros, start, end);
+    const int64_t depth = std::clamp(rows.depth - rows.trailing_zeros, first, end) - first;
     kernels_.multiply({rows.starts, rows.count, rows.shift + (adjacent ? first : 0),
                        adjacent ? kAdjacent.data() : rows.offsets + first, depth,
                        weights + (rows.first_depth + first) * pitch, columns,
-                       sink.partial(first == 0, first + depth == rows.depth)});
-    first += depth;
-  } while (first < rows.depth);
+                       sink.partial(start == 0, end == rows.depth)});
+    start = end;
+  } while (start < rows.depth);
 }
 
 double Packing::cycles(int64_t rows) const {
   // Tile registers could do 16, but wait for the second-level cache.
   const double products_per_cycle = tiled() ? 10 : 2;
   return static_cast<double>(tiled() ? round_up(rows, simd::kTileSide) : rows) *
-         static_cast<double>(size()) / kernels_.lanes / products_per_cycle;
+         static_cast<double>(size()) / (kernels_.lanes * kernels_.depth_lanes) / products_per_cycle;
 }
 
 int64_t Packing::block_rows() const {

@@ -17,6 +17,9 @@ struct Rows {
   int64_t first_depth = 0;
   /// For kernels that are `tiled`.
   const simd::Tiling* tiling = nullptr;
+  /// The elements at either end that are zero in every row, and may be left out.
+  int64_t leading_zeros = 0;
+  int64_t trailing_zeros = 0;
 };
 
 /// The offset of each position of `loops`.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "cpu/compounds.h"
 #include "cpu/words.h"
 
 namespace conrod::cpu {
@@ -95,17 +96,6 @@ bool works_on_floats(const Step& step, const FormulaSteps& steps) {
          std::ranges::all_of(step.arguments, [&](int i) { return is_native(steps[i].dtype); });
 }
 
-/// The `x` for which `step` is x * sigmoid(x).
-std::optional<int> silu_operand(const Step& step, const FormulaSteps& steps) {
-  for (int side = 0; step.fn == Fn::Mul && side < 2; ++side) {
-    const Step& gate = steps[step.arguments[side]];
-    const int x = step.arguments[1 - side];
-    if (gate.kind == Step::Kind::Apply && gate.fn == Fn::Sigmoid && gate.arguments[0] == x)
-      return x;
-  }
-  return std::nullopt;
-}
-
 /// Rows of a pixel's colours or a box's corners would leave most of each vector empty.
 Grid widened(Grid grid) {
   constexpr int64_t kNarrow = 4;
@@ -164,7 +154,8 @@ std::optional<Program::Instruction> Program::translate(const plan::Group& group,
                          step.arguments};
     }
     if (!works_on_floats(step, steps)) return std::nullopt;
-    if (const auto x = silu_operand(step, steps)) return Instruction{machine.map.silu, {*x}};
+    if (const auto compound = find_compound(steps, number, machine.map))
+      return Instruction{compound->map, compound->arguments};
     const simd::Map map = machine.map.find(step.fn);
     return map != nullptr ? std::optional(Instruction{map, step.arguments}) : std::nullopt;
   }

@@ -77,6 +77,7 @@ LaunchPtr launch(const Problem& problem) {
 // Each gives the recipes that apply to a group of its kind, with the sizes that are likely.
 using Recipes = std::vector<Recipe>;
 Recipes attention_recipes(const Problem& typical);
+Recipes blend_recipes(const Problem& typical);
 Recipes byte_recipes(const Problem& typical);
 Recipes coded_recipes(const Problem& typical);
 Recipes conv_recipes(const Problem& typical);

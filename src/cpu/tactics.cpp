@@ -211,6 +211,7 @@ std::vector<Source> sources_for(const plan::Group& group, const Machine& machine
   if (!group.anchor) return {copy_recipes, elementwise_recipes, mixed_recipes};
   const ir::Op& anchor = *group.anchor;
   if (anchor.is<op::Gather, op::GatherElements>()) return {gather_recipes};
+  if (anchor.is<op::Blend>()) return {blend_recipes};
   if (anchor.is<op::Pad>()) return {pad_recipes};
   if (anchor.is<op::Sizes, op::Iota>()) return {mixed_recipes};
   if (anchor.is<op::TopK>()) return {top_k_recipes};

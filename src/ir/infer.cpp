@@ -129,6 +129,17 @@ class Rules {
     return shaped(range(x, 0, axis) + in_[1].shape + range(x, axis + 1, std::ssize(x)));
   }
 
+  Types operator()(const op::Blend& op) {
+    CONROD_CHECK(in_.size() >= 3 && in_.size() % 2 == 1, "it takes pairs of indices and weights");
+    for (size_t i = 1; i < in_.size(); ++i) {
+      CONROD_CHECK(in_[i].rank() == 1 && in_[i].shape == in_[1].shape, "{} is not a list like {}",
+                   in_[i], in_[1]);
+    }
+    Dims shape = in_[0].shape;
+    shape[axis_of(op.axis)] = in_[1].shape[0];
+    return shaped(shape);
+  }
+
   Types operator()(const op::GatherElements& op) {
     takes(2);
     element_indices(op.axis);

@@ -165,6 +165,13 @@ struct Gather {
   CONROD_FIELDS(axis);
 };
 
+/// (Float32 x, and then pairs of Int64 indices [N] and weights [N]): the sum of the Gathers along
+/// `axis`, each times its weights along that axis. It resamples x.
+struct Blend {
+  int axis;
+  CONROD_FIELDS(axis);
+};
+
 /// (x, indices of the same rank): each element's place is its own, with its index along `axis`.
 struct GatherElements {
   int axis;
@@ -378,7 +385,8 @@ struct Deferred {
   X(Input) X(Constant) X(Sizes) X(Iota) X(ReadSizes) X(Require) X(Check) X(Map)           \
   X(Reshape) X(Transpose) X(Broadcast) X(Slice)                                           \
   X(Concat) X(Pad) X(Gather) X(GatherElements) X(GatherNd) X(ScatterElements) X(ScatterNd) \
+  X(Blend) X(CodedMatMul) \
   X(Reduce) X(ArgReduce) X(Accumulate) X(TopK) X(Softmax) X(Norm)                         \
-  X(MatMul) X(CodedMatMul) X(Conv) X(ConvTranspose) X(Attention) X(Pool) X(RoiAlign)      \
+  X(MatMul) X(Conv) X(ConvTranspose) X(Attention) X(Pool) X(RoiAlign)      \
   X(Suppress) X(NonZero) X(Nms) X(If) X(Loop) X(Host) X(Deferred)
 // clang-format on

@@ -1,6 +1,7 @@
 // Composite operations in terms of simpler ones.
 #include <algorithm>
 
+#include "passes/blends.h"
 #include "passes/device_sizes.h"
 #include "passes/integers.h"
 #include "passes/optimise.h"
@@ -95,6 +96,7 @@ void decompose(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs) {
   change_subgraphs(graph, [&](ir::Graph& subgraph) { decompose(subgraph, runs); });
   if (keep_sizes_on_device(graph, spell_selections(graph, runs), runs)) optimise(graph);
   if (multiply_levels(graph, runs)) optimise(graph);
+  recognise_blends(graph, runs);
   const auto refused = [&](const Node& node) {
     return node.op.is<op::Attention, op::ConvTranspose>() && !runs(node);
   };

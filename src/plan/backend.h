@@ -126,6 +126,8 @@ struct Demand {
   Layout layout = Layout::Any;
   /// Stored in the precision's storage type, and at an address that never changes.
   bool internal = false;
+  /// Whether it is fastest with its axes in the order of the result's. No copy is made for that.
+  bool like_result = false;
 };
 
 /// How long a build looks for fast tactics. With `Low` it times none.

@@ -45,6 +45,7 @@ double anchor_operations(const Group& group, const Sizes& sizes) {
   if (group.anchored<op::Attention>()) {
     return 2 * (sizes.count(in[0]) + results) * sizes.along(in[1], -2);
   }
+  if (group.anchored<op::Blend>()) return results * (group.anchor_inputs - 1);
   if (const auto* pool = group.anchored<op::Pool>()) {
     return results * static_cast<double>(element_count(pool->window.size));
   }

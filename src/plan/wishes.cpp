@@ -122,6 +122,7 @@ Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, con
       const bool boxes = anchor->op.is<op::RoiAlign>() && i == 1;
       Wish asked{.internal = demand.internal,
                  .exact = boxes || (exact && only_moves_data(*anchor))};
+      if (demand.like_result) asked.order = wish.order;
       if (demand.layout != Demand::Layout::Any && demand.layout != Demand::Layout::Matrix) {
         asked.order = order_for(demand.layout, anchor->inputs[i].rank());
         asked.firm = true;

@@ -43,6 +43,7 @@ class Evaluator {
     return pad(in_[0], in_[1], sizes(op.before), sizes(op.after), op.mode);
   }
   Tensor operator()(const op::Gather& op) const { return gather(in_[0], in_[1], op.axis); }
+  Tensor operator()(const op::Blend& op) const { return blend(in_, op.axis); }
   Tensor operator()(const op::GatherElements& op) const {
     return gather_elements(in_[0], in_[1], op.axis);
   }

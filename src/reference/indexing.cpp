@@ -120,6 +120,17 @@ Tensor gather(const Tensor& x, const Tensor& indices, int axis) {
   return take(x, starts, length, std::move(shape));
 }
 
+Tensor blend(const Tensors& inputs, int axis) {
+  Shape along(inputs[0].rank() - axis, 1);
+  along[0] = inputs[1].count();
+  const auto term = [&](size_t i) {
+    return map({ir::Fn::Mul}, {gather(inputs[0], inputs[i], axis), inputs[i + 1].reshaped(along)});
+  };
+  Tensor sum = term(1);
+  for (size_t i = 3; i < inputs.size(); i += 2) sum = map({ir::Fn::Add}, {sum, term(i)});
+  return sum;
+}
+
 Tensor gather_elements(const Tensor& x, const Tensor& indices, int axis) {
   return take(x, element_starts(x, indices, axis), 1, indices.shape());
 }

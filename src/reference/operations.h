@@ -35,6 +35,7 @@ Tensor pad(const Tensor& x, const Tensor& fill, const Shape& before, const Shape
 
 // indexing.cpp
 Tensor gather(const Tensor& x, const Tensor& indices, int axis);
+Tensor blend(const Tensors& inputs, int axis);
 Tensor gather_elements(const Tensor& x, const Tensor& indices, int axis);
 Tensor gather_nd(const Tensor& x, const Tensor& indices, int batch_axes);
 Tensor scatter_elements(const ir::op::ScatterElements& op, const Tensors& inputs);

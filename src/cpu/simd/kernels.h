@@ -95,6 +95,8 @@ struct ProductKernels {
   int panel_vectors;
   void (*multiply)(const Product&);
   bool tiled = false;
+  /// The elements of a row that it takes at once. `offsets` must make those neighbours.
+  int depth_lanes = 1;
 };
 
 /// One panel of the words of a `CodedMatMul`, whose rows are `columns` rounded up to whole vectors.
@@ -232,9 +234,47 @@ struct FoldRows {
   int64_t out_pitch;
 };
 
+/// One term of a `Blend`.
+struct Tap {
+  int64_t offset;
+  float weight;
+};
+
+/// Each element of a row is the weighted sum of those at its taps' offsets.
+struct BlendRows {
+  const float* in;
+  Span rows;
+  /// The first row's, and the step to the next row's.
+  std::span<const Tap> taps;
+  int64_t taps_step;
+  int64_t columns;
+  float* out;
+  int64_t out_pitch;
+};
+
 struct WindowKernels {
   void (*depthwise)(const DepthwiseRow&);
   void (*fold_rows)(const FoldRows&);
+  void (*blend)(const BlendRows&);
+};
+
+/// Lines that lie side by side, so that each row holds one element of each.
+struct Band {
+  const float* in;
+  Span rows;
+  int64_t columns;
+  float* out;
+  int64_t out_pitch;
+};
+
+/// The arrays hold a float for each column, and have room for whole vectors.
+struct BandKernels {
+  /// Gives the means, or zeros unless it should `centre`, and the sums of squares around those.
+  void (*moments)(Band, bool centre, float* means, float* squares);
+  /// (x - mean) * factor.
+  void (*standardise)(Band, const float* means, const float* factors);
+  /// The arrays are spare room.
+  void (*softmax)(Band, float* largest, float* sums);
 };
 
 /// Each works on `count` adjacent floats. `out` may be `in`.
@@ -261,6 +301,10 @@ struct MapKernels {
   Map (*find)(ir::Fn);
   /// x * sigmoid(x).
   Map silu;
+  /// Of x, a and b: x * clamp(x * a + b, 0, 1).
+  Map hard_swish;
+  /// Of x, and the slope below zero.
+  Map leaky_relu;
   /// A Cast to UInt8, and to Int8, whose result is held as a float.
   Map to_unsigned, to_signed;
   /// Stores whole numbers by their lowest byte.
@@ -325,12 +369,15 @@ struct WinogradKernels {
 
 /// Each is null if the build has no code for `isa`.
 const ProductKernels* product_kernels(Isa isa);
+/// For panels of one column.
+const ProductKernels* dot_kernels(Isa isa);
 const CodeKernelsByBits* code_kernels(Isa isa);
 const ByteKernels* byte_kernels(Isa isa);
 const HalfKernels* half_kernels(Isa isa);
 const TileKernels* tile_kernels(Isa isa);
 const WindowKernels* window_kernels(Isa isa);
 const LineKernels* line_kernels(Isa isa);
+const BandKernels* band_kernels(Isa isa);
 const MapKernels* map_kernels(Isa isa);
 const WinogradKernels* winograd_kernels(Isa isa);
 

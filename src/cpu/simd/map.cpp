@@ -5,6 +5,8 @@
 #define HWY_TARGET_INCLUDE "cpu/simd/map.cpp"
 #include <hwy/foreach_target.h>
 
+#include <hwy/contrib/math/math-inl.h>
+
 #include "cpu/simd/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -19,6 +21,10 @@ HWY_INLINE Vec read(const Strip& strip, int64_t row, int64_t column, int64_t lan
 template <auto Function, int... Index>
 void map_of(const Strip* in, float* out, int64_t pitch, int64_t rows, int64_t columns) {
   const Strip strips[] = {in[Index]...};
+  const auto runs_on = [&](const Strip& strip) {
+    return strip.pitch == (strip.repeated ? 0 : columns);
+  };
+  if (pitch == columns && (runs_on(strips[Index]) && ...)) columns *= std::exchange(rows, 1);
   const int64_t whole = columns / kLanes * kLanes;
   const int64_t rest = columns - whole;
   for (int64_t row = 0; row < rows; ++row, out += pitch) {
@@ -33,17 +39,6 @@ template <auto Function>
 constexpr Map kUnary = map_of<Function, 0>;
 template <auto Function>
 constexpr Map kBinary = map_of<Function, 0, 1>;
-
-/// For functions that are too rare to deserve a vector form.
-template <float (*Function)(float)>
-void map_scalars(const Strip* in, float* out, int64_t pitch, int64_t rows, int64_t columns) {
-  for (int64_t row = 0; row < rows; ++row) {
-    const float* x = in->data + row * in->pitch;
-    for (int64_t column = 0; column < columns; ++column) {
-      out[row * pitch + column] = Function(x[in->repeated ? 0 : column]);
-    }
-  }
-}
 
 HWY_INLINE Vec truth(hn::Mask<Tag> mask) { return hn::IfThenElseZero(mask, splat(1)); }
 
@@ -68,6 +63,37 @@ HWY_INLINE Vec less(Vec a, Vec b) { return truth(a < b); }
 HWY_INLINE Vec less_equal(Vec a, Vec b) { return truth(a <= b); }
 HWY_INLINE Vec where(Vec test, Vec a, Vec b) { return hn::IfThenElse(test == zero(), b, a); }
 
+HWY_INLINE Vec hard_swish(Vec x, Vec a, Vec b) { return x * clamp(hn::MulAdd(x, a, b), 0, 1); }
+HWY_INLINE Vec leaky_relu(Vec x, Vec slope) { return hn::IfThenElse(x < zero(), x * slope, x); }
+
+HWY_INLINE Vec logarithm(Vec x) {
+  const Vec undefined = splat(std::numeric_limits<float>::quiet_NaN());
+  const Vec edge =
+      hn::IfThenElse(x == zero(), splat(-kInfinity), hn::IfThenElse(x < zero(), undefined, x));
+  return hn::IfThenElse(hn::And(x > zero(), x < splat(kInfinity)), hn::Log(kTag, x), edge);
+}
+
+HWY_INLINE Vec softplus(Vec x) {
+  return at_least(x, zero()) + hn::Log1p(kTag, exp(hn::Neg(hn::Abs(x))));
+}
+
+template <bool Sine>
+HWY_INLINE Vec wave(Vec x) {
+  // Highway's functions lose digits beyond this.
+  constexpr float kWidestAngle = 512;
+  const Vec result = Sine ? hn::Sin(kTag, x) : hn::Cos(kTag, x);
+  if (hn::AllTrue(kTag, hn::Abs(x) <= splat(kWidestAngle))) return result;
+  float angles[kLanes];
+  float results[kLanes];
+  store(x, angles);
+  store(result, results);
+  for (int lane = 0; lane < kLanes; ++lane) {
+    if (std::abs(angles[lane]) <= kWidestAngle) continue;
+    results[lane] = Sine ? std::sin(angles[lane]) : std::cos(angles[lane]);
+  }
+  return load(results);
+}
+
 HWY_INLINE Vec power(Vec base, Vec exponent) {
   if (hn::AllTrue(kTag, exponent == splat(2))) return base * base;
   if (hn::AllTrue(kTag, exponent == splat(3))) return base * base * base;
@@ -90,8 +116,6 @@ void narrow(const float* in, uint8_t* out, int64_t count) {
                          HWY_ATTR { store(load(in + at, lanes), out + at, lanes); });
 }
 
-float softplus(float x) { return std::max(x, 0.F) + std::log1p(std::exp(-std::abs(x))); }
-
 Map find(ir::Fn fn) {
   using enum ir::Fn;
   switch (fn) {
@@ -110,10 +134,10 @@ Map find(ir::Fn fn) {
     case Not: return kUnary<is_zero>;
     case IsNan: return kUnary<is_nan>;
     case Round: return kUnary<round_even>;
-    case Log: return map_scalars<logf>;
-    case Sin: return map_scalars<sinf>;
-    case Cos: return map_scalars<cosf>;
-    case Softplus: return map_scalars<softplus>;
+    case Log: return kUnary<logarithm>;
+    case Sin: return kUnary<wave<true>>;
+    case Cos: return kUnary<wave<false>>;
+    case Softplus: return kUnary<softplus>;
     case Add: return kBinary<add>;
     case Sub: return kBinary<subtract>;
     case Mul:
@@ -132,7 +156,12 @@ Map find(ir::Fn fn) {
   }
 }
 
-constexpr MapKernels kTable = {find, kUnary<silu>, kUnary<to_byte<0>>, kUnary<to_byte<-128>>,
+constexpr MapKernels kTable = {find,
+                               kUnary<silu>,
+                               map_of<hard_swish, 0, 1, 2>,
+                               kBinary<leaky_relu>,
+                               kUnary<to_byte<0>>,
+                               kUnary<to_byte<-128>>,
                                narrow};
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Depthwise convolution and pooling, with the channels along the vectors.
+// Depthwise convolution, pooling and resampling, with the channels along the vectors.
 #include "cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -174,7 +174,21 @@ void fold_rows(const FoldRows& rows) {
   }
 }
 
-constexpr WindowKernels kTable = {depthwise, fold_rows};
+void blend(const BlendRows& given) {
+  const BlendRows rows = given;  // or each store would make it read them again
+  for (int64_t row = 0; row < rows.rows.count; ++row) {
+    const float* in = rows.in + row * rows.rows.step;
+    const std::span taps(rows.taps.data() + row * rows.taps_step, rows.taps.size());
+    for_vectors(rows.columns, [&](int64_t column, int64_t lanes) HWY_ATTR {
+      Vec sum = splat(-0.F);
+      for (const Tap& tap : taps)
+        sum = hn::MulAdd(load(in + tap.offset + column, lanes), splat(tap.weight), sum);
+      store(sum, rows.out + row * rows.out_pitch + column, lanes);
+    });
+  }
+}
+
+constexpr WindowKernels kTable = {depthwise, fold_rows, blend};
 
 }  // namespace
 }  // namespace conrod::cpu::simd::HWY_NAMESPACE

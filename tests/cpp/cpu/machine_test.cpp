@@ -45,13 +45,14 @@ struct Accuracy {
 };
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 double gelu(double x) { return x * std::erfc(-x / std::sqrt(2.0)) / 2; }
 double gelu_tanh(double x) { return x * sigmoid(std::sqrt(8 / M_PI) * (x + 0.044715 * x * x * x)); }
 
 std::vector<float> arguments() {
-  std::vector<float> all = {0, INFINITY, -INFINITY, NAN, 3e38F, -3e38F, 88.7F, -103};
+  std::vector<float> all = {0, INFINITY, -INFINITY, NAN, 3e38F, -3e38F, 88.7F, -103, 1, 1e-42F};
   double x = 1e-30;
-  while (x < 200) {
+  while (x < 1e6) {
     x *= x < 1e-2 ? 1.5 : 1.001;
     all.insert(all.end(), {static_cast<float>(x), static_cast<float>(-x)});
   }
@@ -65,6 +66,10 @@ TEST(CpuMath, IsRightToAFewUnitsInTheLastPlace) {
     for (const Accuracy& test : {Accuracy{Fn::Exp, std::exp, 3, 0},
                                  {Fn::Tanh, std::tanh, 3, 0},
                                  {Fn::Erf, std::erf, 3, 0},
+                                 {Fn::Log, std::log, 4, 0},
+                                 {Fn::Sin, std::sin, 4, 1e-13},
+                                 {Fn::Cos, std::cos, 4, 1e-13},
+                                 {Fn::Softplus, softplus, 4, 0},
                                  {Fn::Sigmoid, sigmoid, 4, 1e-40},
                                  {Fn::Gelu, gelu, 4, 3e-8},
                                  {Fn::GeluTanh, gelu_tanh, 4, 3e-8}}) {

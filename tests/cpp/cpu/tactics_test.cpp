@@ -73,6 +73,28 @@ TEST(CpuTactics, ConvolutionWithLongSums) {
   });
 }
 
+TEST(CpuTactics, ConvolutionToFewChannels) {
+  check_groups(60, Layout::ChannelsLast, {"direct dots"}, [](RandomGroup& group) {
+    const int rank = group.pick({1, 2, 2, 3});
+    add_conv(group, random_window(group, rank),
+             {group.pick({16, 32, 144}), group.pick({1, 1, 2, 3, 4}), group.pick({1, 1, 2}), 5},
+             Layout::ChannelsLast, !group.one_in(4));
+  });
+}
+
+TEST(CpuTactics, ConvolutionMostlyOfPadding) {
+  check_groups(40, Layout::ChannelsLast, {"direct"}, [](RandomGroup& group) {
+    ir::Window window = ir::Window::plain(group.pick<Shape>({{3, 3}, {2, 5}, {2, 3, 3}}));
+    for (int axis = 0; axis < window.rank(); ++axis) {
+      window.dilation[axis] = group.between(2, 9);
+      window.pad_before[axis] = window.pad_after[axis] = window.span(axis) / 2;
+    }
+    add_conv(group, window,
+             {group.pick({3, 16, 160}), group.between(1, 20), 1, window.rank() == 2 ? 18 : 5},
+             Layout::ChannelsLast, true);
+  });
+}
+
 /// The factors are powers of two, so every way to merge them gives the same levels.
 void requantise(RandomGroup& group) {
   const auto with = [&](Fn fn, int x, float number) {
@@ -269,6 +291,19 @@ TEST(CpuTactics, MatMul) {
   });
 }
 
+TEST(CpuTactics, MatMulToFewColumns) {
+  check_groups(60, Layout::Rows, {"product dots"}, [](RandomGroup& group) {
+    const Shape stack = group.shape(group.pick({0, 1}), 3);
+    const int64_t depth = group.between(17, group.pick({100, 2500}));
+    group.input(stacked(stack, group.between(1, 30), depth), Layout::Rows);
+    group.input(stacked(group.pick({Shape(), stack}), depth, group.pick({1, 1, 2, 4})), Layout::Any,
+                group.one_in(2));
+    if (group.one_in(6)) group.spoil(0);
+    group.anchor(op::MatMul{});
+    group.epilogue();
+  });
+}
+
 void add_attention(RandomGroup& group) {
   const Shape heads = group.shape(group.pick({0, 1, 2}), 3);
   const Shape sizes = group.shape(4, 80);
@@ -322,6 +357,20 @@ TEST(CpuTactics, ReductionsSoftmaxAndNorms) {
   });
 }
 
+TEST(CpuTactics, LinesSideBySide) {
+  for (const Layout output : {Layout::ChannelsLast, Layout::Any}) {
+    check_groups(60, output, {"lines"}, [](RandomGroup& group) {
+      const bool wide = group.one_in(4);
+      group.input({group.between(1, 2), group.between(4, wide ? 600 : 40),
+                   group.between(1, wide ? 3 : 60), group.between(1, wide ? 400 : 60)},
+                  Layout::ChannelsLast);
+      if (group.one_in(4)) group.spoil(0);
+      group.anchor(group.one_in(4) ? ir::Op(op::Softmax{3})
+                                   : op::Norm{{2, 3}, 1e-3F, !group.one_in(4)});
+    });
+  }
+}
+
 TEST(CpuTactics, ProductReduction) {
   check_groups(30, Layout::Any, {"reduce"}, [](RandomGroup& group) {
     group.input({group.between(1, 4), group.between(1, 40)});
@@ -337,9 +386,24 @@ int random_truth(RandomGroup& group, int x) {
                      DType::Bool);
 }
 
+/// Hard swish or leaky ReLU, or something that only looks like one.
+int random_activation(RandomGroup& group, int x) {
+  using enum Fn;
+  const auto mostly = [&](int step) { return group.one_in(6) ? group.load() : step; };
+  const auto near = [&](float number) { return group.immediate(group.one_in(6) ? 0.5F : number); };
+  const int scaled = group.apply(Mul, {mostly(x), mostly(group.immediate(1.5F))});
+  if (group.one_in(2)) {
+    return group.apply(Where, {group.apply(Less, {mostly(x), near(0)}, DType::Bool), scaled, x});
+  }
+  const int line = group.apply(Add, {scaled, mostly(group.immediate(0.25F))});
+  const int gate = group.apply(Min, {group.apply(Max, {line, near(0)}), near(1)});
+  return group.one_in(2) ? group.apply(Mul, {x, gate}) : group.apply(Mul, {gate, x});
+}
+
 int random_function(RandomGroup& group, int x) {
   using enum Fn;
-  switch (group.between(0, 4)) {
+  switch (group.between(0, 5)) {
+    case 5: return random_activation(group, x);
     case 0: return group.apply(group.pick({Add, Sub, Mul, Div, Min, Max, Pow}), {x, group.load()});
     case 1: return group.apply(Pow, {x, group.immediate(group.pick({2.F, 3.F, 0.5F}))});
     case 2: return group.apply(Where, {random_truth(group, x), x, group.immediate(2)});
@@ -468,17 +532,35 @@ TEST(CpuTactics, Copy) {
 }
 
 TEST(CpuTactics, Pad) {
-  check_groups(100, Layout::Any, {"pad"}, [](RandomGroup& group) {
+  check_groups(400, Layout::Any, {"pad"}, [](RandomGroup& group) {
+    using enum op::Pad::Mode;
     const int rank = group.pick({1, 2, 3});
     const DType dtype = any_type(group);
     group.input(lopsided(group, rank), Layout::Any, false, dtype);
     group.input({}, Layout::Any, true, dtype);
-    op::Pad pad;
+    op::Pad pad{.mode = group.pick({Constant, Edge, Reflect, Wrap})};
     for (int axis = 0; axis < rank; ++axis) {
       pad.before.emplace_back(group.between(0, 2));
       pad.after.emplace_back(group.between(0, 2));
     }
     group.anchor(pad);
+  });
+}
+
+TEST(CpuTactics, Blend) {
+  check_groups(150, Layout::Any, {"blend"}, [](RandomGroup& group) {
+    const int rank = group.pick({1, 2, 3, 4});
+    const auto axis = static_cast<int>(group.between(0, rank - 1));
+    const Shape shape = lopsided(group, rank);
+    group.input(shape);
+    if (group.one_in(4)) group.spoil(0);
+    const int64_t count = group.between(1, 40);
+    for (int64_t taps = group.between(1, 4); taps > 0; --taps) {
+      group.input({count}, Layout::Any, group.one_in(2), DType::Int64, shape[axis]);
+      group.input({count});
+    }
+    group.anchor(op::Blend{axis});
+    group.epilogue();
   });
 }
 
