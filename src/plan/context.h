@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "base/recycler.h"
 #include "plan/executable.h"
 #include "plan/schedule.h"
 #include "reference/frame.h"
@@ -23,6 +24,8 @@ class Context {
   /// Kept from run to run, so that a run like the last allocates nothing.
   struct Scratch {
     reference::Spares spares;
+    /// For the outputs that a CPU gives to the caller.
+    Recycler outputs;
     std::map<const ir::Graph*, reference::Frame> frames;
     /// Of the stretch that is being launched.
     std::vector<Tensor> ports;

@@ -104,10 +104,12 @@ void Runner::place(ir::Value value, const ir::Binding& binding, Tensor& tensor) 
   if (buffer != nullptr && is_port(*buffer) && buffer->dtype() == dtype &&
       buffer->shape() == shape) {
     tensor = *buffer;
-  } else if (device_.is_cpu() && (buffer != nullptr || !program_.driver().is_output(value))) {
+  } else if (!device_.is_cpu()) {
+    tensor = context_.queue().allocate(dtype, shape);
+  } else if (buffer != nullptr || !program_.driver().is_output(value)) {
     scratch.spares.lend(dtype, shape, tensor);
   } else {
-    tensor = context_.queue().allocate(dtype, shape);
+    tensor = scratch.outputs.make(dtype, shape);
   }
 }
 
