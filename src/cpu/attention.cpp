@@ -33,12 +33,14 @@ class AttentionJob : public Job {
         values_(machine_, halves, axis_of(problem, kValues, last_ - 1),
                 axis_of(problem, kValues, last_)),
         queries_(problem.output.shape[last_ - 1]),
+        in_place_(queries_ == 1 && strides_[kKeys][last_] == 1 && strides_[kValues][last_] == 1),
         unit_(halves ? simd::kTileSide : 1),
         pitch_(round_up(keys_.packing().columns(), simd::kMaxLanes)),
         blocks_(balanced_cut(ceil_div(queries_, unit_), kMostQueries / unit_, heads_.count(),
                              2.0 / static_cast<double>(unit_), machine_.threads())),
         packed_keys_(workspace_.add<float>(keys_.packing().size(), machine_.threads())),
         packed_values_(workspace_.add<float>(values_.packing().size(), machine_.threads())),
+        taps_(workspace_.add<simd::Tap>(in_place_ ? pitch_ : 0, machine_.threads())),
         scores_(
             workspace_.add<float>((blocks_.largest() * unit_ + 1) * pitch_, machine_.threads())),
         spare_(workspace_.add<float>(std::max(keys_.spare_floats(), values_.spare_floats()),
@@ -74,14 +76,39 @@ class AttentionJob : public Job {
     return spare;
   }
 
+  void score_in_place(const float* query, const float* keys, float* scores) const {
+    const int64_t count = keys_.packing().columns();
+    const Packing column(machine_.dots, keys_.packing().depth(), 1);
+    std::array<const float*, Factor::kMostRows> starts;
+    for (int64_t first = 0; first < count; first += Factor::kMostRows) {
+      const int64_t rows = std::min(Factor::kMostRows, count - first);
+      for (int64_t i = 0; i < rows; ++i)
+        starts[i] = keys + (first + i) * strides_[kKeys][last_ - 1];
+      column.multiply({starts.data(), rows, column.depth()}, 0, query, {scores + first, 1});
+    }
+  }
+
+  void weigh_in_place(const float* weights, const float* values, simd::Tap* taps,
+                      float* out) const {
+    const int64_t count = keys_.packing().columns();
+    for (int64_t i = 0; i < count; ++i) taps[i] = {i * strides_[kValues][last_ - 1], weights[i]};
+    machine_.window.blend(
+        {values, {}, {taps, taps + count}, 0, values_.packing().columns(), out, 0});
+  }
+
   void attend(const plan::Arguments& arguments, int64_t head, int64_t block, int worker) const {
     const int64_t first = blocks_.first(block) * unit_;
     const int64_t rows = std::min(blocks_.size(block) * unit_, queries_ - first);
     float* spare = spare_.in(arguments, worker);
     float* scores = scores_.in(arguments, worker);
     const int64_t query_pitch = strides_[kQueries][last_ - 1];
-    keys_.multiply(head_of(arguments, kQueries, head) + first * query_pitch, {rows, query_pitch},
-                   packed_keys_.in(arguments, worker), {scores, pitch_}, spare);
+    const float* queries = head_of(arguments, kQueries, head) + first * query_pitch;
+    if (in_place_) {
+      score_in_place(queries, head_of(arguments, kKeys, head), scores);
+    } else {
+      keys_.multiply(queries, {rows, query_pitch}, packed_keys_.in(arguments, worker),
+                     {scores, pitch_}, spare);
+    }
     for (int64_t row = 0; row < rows; ++row) {
       float* line = scores + row * pitch_;
       machine_.line.softmax(line, scale_,
@@ -90,6 +117,10 @@ class AttentionJob : public Job {
     }
     const simd::Sink sink = {output_of(arguments) + heads_.offset(head, kOutput),
                              strides_[kOutput][last_ - 1]};
+    if (in_place_) {
+      return weigh_in_place(scores, head_of(arguments, kValues, head), taps_.in(arguments, worker),
+                            sink.out);
+    }
     values_.multiply(scores, {rows, pitch_}, packed_values_.in(arguments, worker),
                      sink.at(first, 0), spare);
   }
@@ -101,7 +132,7 @@ class AttentionJob : public Job {
       int64_t packed = -1;
       while (const auto task = claims.next()) {
         const int64_t head = *task / blocks_.count;
-        if (head != packed) pack(arguments, head, claims.worker());
+        if (head != packed && !in_place_) pack(arguments, head, claims.worker());
         packed = head;
         attend(arguments, head, *task % blocks_.count, claims.worker());
       }
@@ -116,12 +147,15 @@ class AttentionJob : public Job {
   Factor keys_;
   Factor values_;
   int64_t queries_;
+  /// Whether keys and values are read where they lie: one query would not repay their packing.
+  bool in_place_;
   /// Blocks are cut in units of this many queries.
   int64_t unit_;
   int64_t pitch_;
   Cut blocks_;
   Workspace::Array<float> packed_keys_;
   Workspace::Array<float> packed_values_;
+  Workspace::Array<simd::Tap> taps_;
   Workspace::Array<float> scores_;
   Workspace::Array<float> spare_;
 };

@@ -29,6 +29,18 @@ class HostQueue : public plan::Queue {
   }
 };
 
+/// Whether a transposed convolution has too few channels in a group to fill the vectors.
+bool is_better_as_conv(const ir::Node& node) {
+  constexpr int64_t kFewChannels = 7;
+  // A depthwise one is spelled with zeros between its pixels.
+  constexpr int64_t kLongestStride = 8;
+  const auto& [window, groups] = *node.op.as<op::ConvTranspose>();
+  const ir::Dims& filter = node.inputs[1].shape();
+  if (node.types[0].dtype != DType::Float32 || window.rank() > 2) return false;
+  if (groups == 1) return window.has_whole_phases() && proves_at_most(filter[1], kFewChannels);
+  return filter[0] == groups && filter[1] == 1 && std::ranges::max(window.stride) <= kLongestStride;
+}
+
 class CpuBackend : public plan::Backend {
  public:
   explicit CpuBackend(const plan::BackendOptions& options)
@@ -64,6 +76,7 @@ class CpuBackend : public plan::Backend {
       return type.is_tensor() && type.dtype != DType::String;
     };
     if (ir::multiplies_bytes(node)) return gains_by_bytes(*machine_, node);
+    if (node.op.is<op::ConvTranspose>() && is_better_as_conv(node)) return false;
     // Codes are multiplied as float32.
     if (node.op.is<op::CodedMatMul>()) return machine_->halves == nullptr;
     return !node.op.is<op::If, op::Loop, op::Host, op::Deferred>() &&
@@ -74,6 +87,8 @@ class CpuBackend : public plan::Backend {
   plan::Demand input_demand(const ir::Node& anchor, int input) const override {
     if (input != 0) return {};
     if (anchor.op.is<op::Pad, op::Blend>()) return {.like_result = true};
+    if (const auto* align = anchor.op.as<op::RoiAlign>(); align != nullptr && !align->maximum)
+      return {Layout::ChannelsLast};
     // A convolution reads an image's few channels in whatever layout they arrive.
     constexpr int64_t kImageChannels = 4;
     const auto* conv = anchor.op.as<op::Conv>();

@@ -3,23 +3,19 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace conrod::cpu {
 namespace {
 
 namespace op = ir::op;
 
-Lines lines_of(const Problem& problem, const ir::Axes& axes) {
-  const View& in = problem.inputs[0];
-  std::vector<int> along;
-  std::vector<int> across;
-  for (const int axis : memory_order(in.strides)) {
-    (std::ranges::count(axes, axis) > 0 ? along : across).push_back(axis);
-  }
-  // A reduction's output does not move along the reduced axes, and must not keep them apart.
-  const bool reduces = problem.group.anchor->is<op::Reduce>();
-  return {{in.shape, {in.strides, reduces ? in.strides : problem.output.strides}, along},
-          {in.shape, {in.strides, problem.output.strides}, across}};
+ir::Axes line_axes(const ir::Op& anchor) {
+  if (const auto* norm = anchor.as<op::Norm>()) return norm->axes;
+  if (const auto* reduce = anchor.as<op::Reduce>()) return reduce->axes;
+  if (const auto* softmax = anchor.as<op::Softmax>()) return {softmax->axis};
+  if (const auto* running = anchor.as<op::Accumulate>()) return {running->axis};
+  return {anchor.as<op::ArgReduce>()->axis};
 }
 
 /// Shares the lines among the threads, in bunches that are worth a task.
@@ -54,11 +50,11 @@ int64_t spare_floats(const Loops& along) {
 
 class LineJob : public Job {
  public:
-  LineJob(const Problem& problem, Lines lines)
+  explicit LineJob(const Problem& problem)
       : Job(problem),
         softmax_(problem.group.anchored<op::Softmax>()),
         norm_(problem.group.anchored<op::Norm>()),
-        lines_(std::move(lines)),
+        lines_(lines_of(problem)),
         spare_(workspace_.add<float>(spare_floats(lines_.along), machine_.threads())) {}
 
  private:
@@ -89,30 +85,41 @@ class LineJob : public Job {
   Workspace::Array<float> spare_;
 };
 
-LaunchPtr bind_lines(const Problem& problem) {
-  const auto* norm = problem.group.anchored<op::Norm>();
-  const Lines lines =
-      lines_of(problem, norm != nullptr ? norm->axes
-                                        : ir::Axes{problem.group.anchored<op::Softmax>()->axis});
-  LaunchPtr in_bands = bind_bands(problem, lines);
-  return in_bands != nullptr ? std::move(in_bands) : std::make_unique<LineJob>(problem, lines);
-}
+class ArgJob : public Job {
+ public:
+  explicit ArgJob(const Problem& problem)
+      : Job(problem),
+        op_(*problem.group.anchored<op::ArgReduce>()),
+        lines_(lines_of(problem)),
+        spare_(workspace_.add<float>(spare_floats(lines_.along), machine_.threads())) {}
 
-simd::Fold fold_of(op::Reduce::Kind kind) {
-  switch (kind) {
-    case op::Reduce::Kind::Product: return simd::Fold::Product;
-    case op::Reduce::Kind::Min: return simd::Fold::Min;
-    case op::Reduce::Kind::Max: return simd::Fold::Max;
-    default: return simd::Fold::Sum;
+ private:
+  void compute(const plan::Arguments& arguments) const override {
+    const int64_t length = lines_.along.count();
+    for_lines(machine_, lines_, 0.5, [&](int64_t line, int worker) {
+      const float* in = adjacent(input_of(arguments, 0) + lines_.across.offset(line), lines_.along,
+                                 spare_.in(arguments, worker));
+      const float best =
+          machine_.line.fold(op_.largest ? simd::Fold::Max : simd::Fold::Min, in, length);
+      const int64_t step = op_.last ? -1 : 1;
+      const int64_t end = op_.last ? 0 : length - 1;
+      int64_t at = length - 1 - end;
+      while (at != end && in[at] != best && !std::isnan(in[at])) at += step;
+      static_cast<int64_t*>(arguments.outputs[0])[lines_.across.offset(line, 1)] = at;
+    });
   }
-}
+
+  op::ArgReduce op_;
+  Lines lines_;
+  Workspace::Array<float> spare_;
+};
 
 class ReduceJob : public Job {
  public:
   explicit ReduceJob(const Problem& problem)
       : Job(problem),
-        fold_(fold_of(problem.group.anchored<op::Reduce>()->kind)),
-        lines_(lines_of(problem, problem.group.anchored<op::Reduce>()->axes)),
+        fold_(fold_of(*problem.group.anchored<op::Reduce>())),
+        lines_(lines_of(problem)),
         by_columns_(lines_.across.count() > 1 && lines_.across.step() == 1 &&
                     lines_.along.rank() <= 2) {
     if (problem.group.anchored<op::Reduce>()->kind == op::Reduce::Kind::Mean) {
@@ -190,9 +197,40 @@ class ReduceJob : public Job {
   Workspace::Array<float> spare_;
 };
 
+template <class Launch>
+LaunchPtr in_bands_or(const Problem& problem) {
+  LaunchPtr in_bands = bind_bands(problem);
+  return in_bands != nullptr ? std::move(in_bands) : launch<Launch>(problem);
+}
+
 }  // namespace
 
-Recipes line_recipes(const Problem& /*typical*/) { return {{"lines", bind_lines}}; }
-Recipes reduce_recipes(const Problem& /*typical*/) { return {{"reduce", launch<ReduceJob>}}; }
+Lines lines_of(const Problem& problem) {
+  const ir::Op& anchor = problem.group.anchor.value();
+  const ir::Axes axes = line_axes(anchor);
+  const View& in = problem.inputs[0];
+  std::vector<int> along;
+  std::vector<int> across;
+  for (const int axis : memory_order(in.strides)) {
+    (std::ranges::count(axes, axis) > 0 ? along : across).push_back(axis);
+  }
+  // A reduction's output does not move along the reduced axes, and must not keep them apart.
+  const bool reduces = anchor.is<op::Reduce, op::ArgReduce>();
+  return {{in.shape, {in.strides, reduces ? in.strides : problem.output.strides}, along},
+          {in.shape, {in.strides, problem.output.strides}, across}};
+}
+
+simd::Fold fold_of(const op::Reduce& reduce) {
+  switch (reduce.kind) {
+    case op::Reduce::Kind::Product: return simd::Fold::Product;
+    case op::Reduce::Kind::Min: return simd::Fold::Min;
+    case op::Reduce::Kind::Max: return simd::Fold::Max;
+    default: return simd::Fold::Sum;
+  }
+}
+
+Recipes arg_recipes(const Problem& /*typical*/) { return {{"reduce", in_bands_or<ArgJob>}}; }
+Recipes line_recipes(const Problem& /*typical*/) { return {{"lines", in_bands_or<LineJob>}}; }
+Recipes reduce_recipes(const Problem& /*typical*/) { return {{"reduce", in_bands_or<ReduceJob>}}; }
 
 }  // namespace conrod::cpu

@@ -12,7 +12,11 @@ struct Lines {
   Loops across;
 };
 
-/// A softmax or a norm with its vectors across the lines. Null unless they lie side by side.
-LaunchPtr bind_bands(const Problem& problem, Lines lines);
+Lines lines_of(const Problem& problem);
+simd::Fold fold_of(const ir::op::Reduce& reduce);
+
+/// A softmax, a norm or a reduction with its vectors across the lines. Null unless those lie side
+/// by side, or are short enough to be turned so.
+LaunchPtr bind_bands(const Problem& problem);
 
 }  // namespace conrod::cpu

@@ -76,6 +76,8 @@ LaunchPtr launch(const Problem& problem) {
 
 // Each gives the recipes that apply to a group of its kind, with the sizes that are likely.
 using Recipes = std::vector<Recipe>;
+Recipes accumulate_recipes(const Problem& typical);
+Recipes arg_recipes(const Problem& typical);
 Recipes attention_recipes(const Problem& typical);
 Recipes blend_recipes(const Problem& typical);
 Recipes byte_recipes(const Problem& typical);
@@ -94,6 +96,8 @@ Recipes mixed_recipes(const Problem& typical);
 Recipes pad_recipes(const Problem& typical);
 Recipes pool_recipes(const Problem& typical);
 Recipes reduce_recipes(const Problem& typical);
+Recipes roi_align_recipes(const Problem& typical);
+Recipes scatter_recipes(const Problem& typical);
 Recipes suppress_recipes(const Problem& typical);
 Recipes top_k_recipes(const Problem& typical);
 Recipes winograd_line_recipes(const Problem& typical);

@@ -210,7 +210,10 @@ using Source = Recipes (*)(const Problem&);
 std::vector<Source> sources_for(const plan::Group& group, const Machine& machine) {
   if (!group.anchor) return {copy_recipes, elementwise_recipes, mixed_recipes};
   const ir::Op& anchor = *group.anchor;
-  if (anchor.is<op::Gather, op::GatherElements>()) return {gather_recipes};
+  if (anchor.is<op::Gather, op::GatherElements, op::GatherNd>()) return {gather_recipes};
+  if (anchor.is<op::ScatterElements, op::ScatterNd>()) return {scatter_recipes};
+  if (anchor.is<op::Accumulate>()) return {accumulate_recipes};
+  if (anchor.is<op::RoiAlign>()) return {roi_align_recipes};
   if (anchor.is<op::Blend>()) return {blend_recipes};
   if (anchor.is<op::Pad>()) return {pad_recipes};
   if (anchor.is<op::Sizes, op::Iota>()) return {mixed_recipes};
@@ -231,6 +234,7 @@ std::vector<Source> sources_for(const plan::Group& group, const Machine& machine
     case ir::OpKind::Attention: return {attention_recipes};
     case ir::OpKind::Pool: return {pool_recipes};
     case ir::OpKind::Reduce: return {reduce_recipes};
+    case ir::OpKind::ArgReduce: return {arg_recipes};
     case ir::OpKind::Suppress: return {suppress_recipes};
     case ir::OpKind::Softmax:
     case ir::OpKind::Norm: return {line_recipes};

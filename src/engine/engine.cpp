@@ -116,6 +116,7 @@ Engine::Engine(Imported imported, Choices choices, const Placement& placement,
     };
     passes::settle_weights(fresh, runs);
     if (!backend->runs_halves()) passes::widen_halves(fresh);
+    if (backend->device().is_cpu()) passes::unmerge_grouped_norms(fresh);
     passes::optimise(fresh);
     passes::decompose(fresh, runs);
   };

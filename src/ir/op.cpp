@@ -105,6 +105,16 @@ std::string describe(const Op& op, bool exact) {
 
 }  // namespace
 
+bool Window::has_whole_phases() const {
+  for (int i = 0; i < rank(); ++i) {
+    if (size[i] % stride[i] != 0 || dilation[i] != 1 || !proves_at_most(0, pad_before[i]) ||
+        !proves_at_most(0, pad_after[i])) {
+      return false;
+    }
+  }
+  return true;
+}
+
 Window Window::plain(const Shape& size) {
   const Shape ones(size.size(), 1);
   const Dims zeros(size.size(), 0);

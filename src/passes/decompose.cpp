@@ -63,31 +63,47 @@ Value spell_conv_transpose(Rewriter& b, const op::ConvTranspose& op, const Value
   return b(crop, {full});
 }
 
-/// When windows neither overlap nor leave gaps, each pixel becomes a block by a 1x1 convolution.
-Value spell_as_blocks(Rewriter& b, const op::ConvTranspose& op, const Values& inputs,
+/// Each phase of the strides becomes channels of its own in a convolution, and those are
+/// interleaved.
+Value spell_as_phases(Rewriter& b, const op::ConvTranspose& op, const Values& inputs,
                       const Dims& result) {
   const int rank = op.window.rank();
-  const Dim taps = element_count(op.window.size);
-  const Dim channels = inputs[1].dim(0) / op.groups;
-  const Value grouped = b.reshape(inputs[1], {op.groups, channels, inputs[1].dim(1) * taps});
-  Dims filters = {result[1] * taps, channels};
-  filters.resize(2 + rank, 1);
-  const Value blocks = b(op::Conv{ir::Window::plain(Shape(rank, 1)), op.groups},
-                         {inputs[0], b.reshape(b.transpose_matrix(grouped), filters)});
-  Dims apart = {result[0], result[1]};
-  apart.insert(apart.end(), op.window.size.begin(), op.window.size.end());
-  ir::Axes order = {0, 1};
+  const Shape& stride = op.window.stride;
+  const Value weights = inputs[1];
+  Shape taps;
+  Dims split = {weights.dim(0), weights.dim(1)};
+  ir::Axes phases_first = {0, 1};
   for (int i = 0; i < rank; ++i) {
-    apart.push_back(inputs[0].dim(2 + i));
-    order.insert(order.end(), {2 + rank + i, 2 + i});
+    taps.push_back(op.window.size[i] / stride[i]);
+    split.insert(split.end(), {taps[i], stride[i]});
+    phases_first.insert(phases_first.begin() + 2 + i, 3 + 2 * i);
+    phases_first.push_back(2 + 2 * i);
   }
-  return b.reshape(b.transpose(b.reshape(blocks, apart), order), result);
+  Dims filters = {weights.dim(0), weights.dim(1) * element_count(stride)};
+  filters.insert(filters.end(), taps.begin(), taps.end());
+  const Value by_phase = b.reshape(b.transpose(b.reshape(weights, split), phases_first), filters);
+  ir::Window window = ir::Window::plain(taps);
+  for (int i = 0; i < rank; ++i) window.pad_before[i] = window.pad_after[i] = taps[i] - 1;
+  const Value phases =
+      b(op::Conv{window, op.groups}, {inputs[0], mirror_weights(b, by_phase, op.groups)});
+
+  Dims apart = {result[0], result[1]};
+  Dims joined = apart;
+  apart.insert(apart.end(), stride.begin(), stride.end());
+  ir::Axes order = {0, 1};
+  op::Slice crop{{0, 0}, result, Shape(result.size(), 1)};
+  for (int i = 0; i < rank; ++i) {
+    apart.push_back(phases.dim(2 + i));
+    joined.push_back(phases.dim(2 + i) * stride[i]);
+    order.insert(order.end(), {2 + rank + i, 2 + i});
+    crop.start.push_back(op.window.pad_before[i]);
+  }
+  return b(crop, {b.reshape(b.transpose(b.reshape(phases, apart), order), joined)});
 }
 
-bool tiles_exactly(const ir::Window& window) {
-  ir::Window tiling = ir::Window::plain(window.size);
-  tiling.stride = window.size;
-  return window.fields() == std::as_const(tiling).fields();
+/// Otherwise the phases would turn a depthwise convolution into one with small groups.
+bool gains_by_phases(const op::ConvTranspose& op) {
+  return op.window.has_whole_phases() && (op.groups == 1 || op.window.size == op.window.stride);
 }
 
 }  // namespace
@@ -108,7 +124,7 @@ void decompose(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs) {
       return b.reshape(spell_attention(b, *op, node.inputs), value.shape());
     }
     const op::ConvTranspose& op = *value.from<op::ConvTranspose>();
-    const auto spell = tiles_exactly(op.window) ? spell_as_blocks : spell_conv_transpose;
+    const auto spell = gains_by_phases(op) ? spell_as_phases : spell_conv_transpose;
     return spell(b, op, node.inputs, value.shape());
   });
 }

@@ -13,6 +13,10 @@ void settle_weights(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs);
 /// Float32, and their results are not rounded again until something could tell.
 void widen_halves(ir::Graph& graph);
 
+/// For a device whose norms read channels-last tensors in place. A group norm keeps its channels
+/// and its pixels on axes of their own, since merging those would take a copy.
+void unmerge_grouped_norms(ir::Graph& graph);
+
 /// Applies the rewrites that hold on any device until none applies, in subgraphs too.
 void optimise(ir::Graph& graph);
 

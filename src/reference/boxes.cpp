@@ -4,6 +4,7 @@
 #include "base/report.h"
 #include "base/thread_pool.h"
 #include "reference/box.h"
+#include "reference/box_axis.h"
 #include "reference/elements.h"
 #include "reference/evaluate.h"
 #include "reference/operations.h"
@@ -14,35 +15,15 @@ namespace {
 /// So many samples or boxes are worth asking whether to stop.
 constexpr size_t kLongWork = 1024;
 
-/// A place between two pixels of an axis. Both weights are zero outside the picture.
-template <class T>
-struct Sample {
-  std::array<int64_t, 2> pixels;
-  std::array<T, 2> weights;
-};
-
 /// The places at which each of `bins` samples one axis of a box.
 template <class T>
 std::vector<std::vector<Sample<T>>> sample_axis(const ir::op::RoiAlign& op, T from, T to,
                                                 int64_t bins, int64_t size) {
-  constexpr T kMostSamples = 1 << 20;
-  const T shift = op.half_pixel ? 0.5 : 0;
-  const T start = from * op.scale - shift;
-  const T length = to * op.scale - shift - start;
-  const T bin = (op.half_pixel ? length : std::max(length, T{1})) / bins;
-  const T samples = op.sampling_ratio > 0 ? op.sampling_ratio : std::ceil(bin);
-  CONROD_CHECK(!(samples > kMostSamples), "a box from {} to {} is too large to sample", from, to);
-  check_memory(bins, sizeof(Sample<T>) * (1 + static_cast<int64_t>(samples > 0 ? samples : 0)));
+  const BoxAxis<T> axis(op, from, to, bins, size);
+  check_memory(bins, sizeof(Sample<T>) * (1 + axis.samples()));
   std::vector<std::vector<Sample<T>>> result(bins);
   for (int64_t i = 0; i < bins && size > 0; ++i) {
-    for (int64_t j = 0; j < samples; ++j) {
-      const T place = start + i * bin + (j + T{0.5}) * bin / samples;
-      Sample<T>& sample = result[i].emplace_back();
-      if (!(place >= -1 && place <= size)) continue;
-      const T inside = std::clamp<T>(place, 0, size - 1);
-      const auto low = static_cast<int64_t>(inside);
-      sample = {{low, std::min(low + 1, size - 1)}, {1 - (inside - low), inside - low}};
-    }
+    for (int64_t j = 0; j < axis.samples(); ++j) result[i].push_back(axis.sample(i, j));
   }
   return result;
 }
@@ -72,8 +53,7 @@ template <class T>
 bool align_box(const ir::op::RoiAlign& op, const Tensor& x, int64_t image, const T* box, T* out,
                double most_samples) {
   const Shape& shape = x.shape();
-  CONROD_CHECK(image >= 0 && image < shape[0], "image index {} is out of range for a batch of {}",
-               image, shape[0]);
+  check_image(image, shape[0]);
   const auto rows = sample_axis(op, box[1], box[3], op.height, shape[2]);
   const auto columns = sample_axis(op, box[0], box[2], op.width, shape[3]);
   const auto samples = [](const auto& bins) { return double(bins.size() * bins[0].size()); };

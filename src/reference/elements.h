@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "base/tensor.h"
+#include "ir/ops.h"
 
 namespace conrod::reference {
 
@@ -55,6 +56,18 @@ T smaller(T a, T b) {
 template <class T>
 T larger(T a, T b) {
   return a > b || is_nan(a) ? a : b;
+}
+
+/// What a scatter that does not replace makes of an element.
+template <class T>
+T combined(ir::op::Combine combine, T old, T update) {
+  using ir::op::Combine;
+  switch (combine) {
+    case Combine::Add: return Wrapping<T>(old) + Wrapping<T>(update);
+    case Combine::Mul: return Wrapping<T>(old) * Wrapping<T>(update);
+    case Combine::Min: return smaller(old, update);
+    default: return larger(old, update);
+  }
 }
 
 /// The wide scalar that no value of `dtype` lies above, or with `lowest`, below.

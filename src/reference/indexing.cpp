@@ -57,16 +57,6 @@ Runs addressed_runs(const Tensor& x, const Tensor& indices, int batch_axes) {
   return runs;
 }
 
-template <class T>
-T combined(Combine combine, T old, T update) {
-  switch (combine) {
-    case Combine::Add: return Wrapping<T>(old) + Wrapping<T>(update);
-    case Combine::Mul: return Wrapping<T>(old) * Wrapping<T>(update);
-    case Combine::Min: return smaller(old, update);
-    default: return larger(old, update);
-  }
-}
-
 Tensor scatter(const Tensor& x, const Runs& runs, const Tensor& updates, Combine combine) {
   if (combine == Combine::Replace) {
     Tensor result = x.clone();

@@ -1,4 +1,4 @@
-// Softmax and normalisation of lines that lie side by side. They go row by row, as memory does.
+// Softmax, normalisation and extremes of lines that lie side by side.
 #include "cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -80,7 +80,25 @@ void softmax(Band band, float* largest, float* sums) {
        [&](Cell at) HWY_ATTR { return load(at.out(band), at.lanes) * load(sums + at.column); });
 }
 
-constexpr BandKernels kTable = {moments, standardise, softmax};
+void find_extremes(Band band, bool largest, bool last, float* rows) {
+  const Vec sign = splat(largest ? 1 : -1);
+  const int64_t first = last ? band.rows.count - 1 : 0;
+  for_vectors(band.columns, [&](int64_t column, int64_t lanes) HWY_ATTR {
+    Vec best = splat(-kInfinity);
+    Vec found = splat(static_cast<float>(first));
+    for (int64_t done = 0; done < band.rows.count; ++done) {
+      const int64_t row = last ? first - done : done;
+      const Vec x = Cell{row, column, lanes}.read(band) * sign;
+      // A NaN beats any number, and nothing beats it.
+      const auto beats = hn::Not(hn::Or(x <= best, hn::IsNaN(best)));
+      best = hn::IfThenElse(beats, x, best);
+      found = hn::IfThenElse(beats, splat(static_cast<float>(row)), found);
+    }
+    store(found, rows + column);
+  });
+}
+
+constexpr BandKernels kTable = {moments, standardise, softmax, find_extremes};
 
 }  // namespace
 }  // namespace conrod::cpu::simd::HWY_NAMESPACE

@@ -255,7 +255,7 @@ struct BlendRows {
 struct WindowKernels {
   void (*depthwise)(const DepthwiseRow&);
   void (*fold_rows)(const FoldRows&);
-  void (*blend)(const BlendRows&);
+  void (*blend)(BlendRows);
 };
 
 /// Lines that lie side by side, so that each row holds one element of each.
@@ -263,8 +263,9 @@ struct Band {
   const float* in;
   Span rows;
   int64_t columns;
-  float* out;
-  int64_t out_pitch;
+  /// May be `in`.
+  float* out = nullptr;
+  int64_t out_pitch = 0;
 };
 
 /// The arrays hold a float for each column, and have room for whole vectors.
@@ -275,6 +276,8 @@ struct BandKernels {
   void (*standardise)(Band, const float* means, const float* factors);
   /// The arrays are spare room.
   void (*softmax)(Band, float* largest, float* sums);
+  /// Gives the rows that an `ArgReduce` would.
+  void (*find_extremes)(Band, bool largest, bool last, float* rows);
 };
 
 /// Each works on `count` adjacent floats. `out` may be `in`.

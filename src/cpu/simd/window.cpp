@@ -174,17 +174,31 @@ void fold_rows(const FoldRows& rows) {
   }
 }
 
-void blend(const BlendRows& given) {
-  const BlendRows rows = given;  // or each store would make it read them again
+template <int Vectors>
+HWY_INLINE void blend_vectors(const float* in, std::span<const Tap> taps, float* out,
+                              int64_t lanes) {
+  Vec sums[Vectors];
+  CONROD_UNROLL
+  for (int v = 0; v < Vectors; ++v) sums[v] = splat(-0.F);
+  for (const Tap& tap : taps) {
+    CONROD_UNROLL
+    for (int v = 0; v < Vectors; ++v)
+      sums[v] = hn::MulAdd(load(in + tap.offset + v * kLanes, lanes), splat(tap.weight), sums[v]);
+  }
+  CONROD_UNROLL
+  for (int v = 0; v < Vectors; ++v) store(sums[v], out + v * kLanes, lanes);
+}
+
+void blend(BlendRows rows) {
   for (int64_t row = 0; row < rows.rows.count; ++row) {
     const float* in = rows.in + row * rows.rows.step;
+    float* out = rows.out + row * rows.out_pitch;
     const std::span taps(rows.taps.data() + row * rows.taps_step, rows.taps.size());
-    for_vectors(rows.columns, [&](int64_t column, int64_t lanes) HWY_ATTR {
-      Vec sum = splat(-0.F);
-      for (const Tap& tap : taps)
-        sum = hn::MulAdd(load(in + tap.offset + column, lanes), splat(tap.weight), sum);
-      store(sum, rows.out + row * rows.out_pitch + column, lanes);
-    });
+    int64_t at = 0;
+    for (; at + 4 * kLanes <= rows.columns; at += 4 * kLanes)
+      blend_vectors<4>(in + at, taps, out + at, kLanes);
+    for (; at < rows.columns; at += kLanes)
+      blend_vectors<1>(in + at, taps, out + at, rows.columns - at);
   }
 }
 

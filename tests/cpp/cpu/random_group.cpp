@@ -87,7 +87,8 @@ RandomGroup::Stored RandomGroup::store(const Shape& shape, Layout layout, DType 
   const int rank = static_cast<int>(shape.size());
   const bool pixels = layout == Layout::ChannelsLast;
   ir::Axes order = pixels ? plan::channels_last(rank) : plan::row_major(rank);
-  if (!pixels && one_in(2)) {
+  const bool dense = layout == Layout::Dense;
+  if (!pixels && !dense && one_in(2)) {
     const int free = layout == Layout::Rows ? rank - 1 : rank;
     for (int i = free - 1; i > 0; --i) std::swap(order[i], order[between(0, i)]);
   }
@@ -102,7 +103,7 @@ RandomGroup::Stored RandomGroup::store(const Shape& shape, Layout layout, DType 
       strides[axis] *= -1;
     }
     count *= shape[axis];
-    if ((!pixels || i == rank - 1) && one_in(4)) count += between(1, 9);
+    if ((!pixels || i == rank - 1) && !dense && one_in(4)) count += between(1, 9);
   }
   Stored stored{
       {dtype, ir::to_dims(shape), ir::to_dims(strides)}, poisoned(dtype, count + 3), {first}};
@@ -122,7 +123,7 @@ void RandomGroup::input(const Shape& shape, Layout layout, bool constant, DType 
   Tensor values(DType::Float32, {std::ssize(stored.offsets)});
   for (float& value : values.values<float>()) {
     value = is_float(dtype) ? static_cast<float>(random_()) / 0x1p31F - 1
-                            : static_cast<float>(between(-limit, limit - 1));
+                            : static_cast<float>(between(-limit, std::max<int64_t>(limit - 1, 0)));
   }
   if (coarse_ && is_float(dtype)) values = reference::convert(values, DType::BFloat16);
   values = reference::convert(values, dtype);

@@ -28,7 +28,7 @@ class RandomGroup {
   /// `shape` with some of its sizes turned to 1.
   Shape thinned(Shape shape);
 
-  /// Floats lie in [-1, 1], and integers in [-limit, limit).
+  /// Floats lie in [-1, 1], and integers in [-limit, limit), or are 0 if that is empty.
   void input(const Shape& shape, Layout layout = Layout::Any, bool constant = false,
              DType dtype = DType::Float32, int64_t limit = 2);
   /// Later inputs hold only what a BFloat16 can, so that the tactics that round to it are checked.

@@ -306,10 +306,12 @@ TEST(CpuTactics, MatMulToFewColumns) {
 
 void add_attention(RandomGroup& group) {
   const Shape heads = group.shape(group.pick({0, 1, 2}), 3);
-  const Shape sizes = group.shape(4, 80);
+  Shape sizes = group.shape(4, 80);
+  if (group.one_in(3)) sizes[0] = 1;
+  const Layout layout = group.pick({Layout::Any, Layout::Rows});
   group.input(stacked(heads, sizes[0], sizes[1]), Layout::Rows);
-  group.input(stacked(heads, sizes[2], sizes[1]));
-  group.input(stacked(heads, sizes[2], sizes[3]));
+  group.input(stacked(heads, sizes[2], sizes[1]), layout);
+  group.input(stacked(heads, sizes[2], sizes[3]), layout);
   if (group.one_in(2)) {
     group.input(group.thinned(stacked(group.pick({Shape(), heads}), sizes[0], sizes[2])));
     if (group.one_in(2)) group.spoil(3);
@@ -369,6 +371,39 @@ TEST(CpuTactics, LinesSideBySide) {
                                    : op::Norm{{2, 3}, 1e-3F, !group.one_in(4)});
     });
   }
+}
+
+TEST(CpuTactics, GroupsOfChannels) {
+  for (const Layout output : {Layout::Dense, Layout::Any}) {
+    check_groups(20, output, {"lines"}, [](RandomGroup& group) {
+      group.input({group.between(1, 2), group.between(2, group.pick({50, 1500})),
+                   group.between(2, 40), group.between(2, 20)},
+                  Layout::Dense);
+      if (group.one_in(4)) group.spoil(0);
+      group.anchor(op::Norm{{1, 3}, 1e-3F});
+    });
+  }
+}
+
+TEST(CpuTactics, PositionsOfExtremes) {
+  check_groups(300, Layout::Any, {"reduce"}, [](RandomGroup& group) {
+    const int rank = group.pick({1, 2, 3});
+    group.input(lopsided(group, rank));
+    if (group.one_in(2)) group.roughen();
+    if (group.one_in(4)) group.spoil(0);
+    group.anchor(op::ArgReduce{static_cast<int>(group.between(0, rank - 1)), group.one_in(2),
+                               group.one_in(2)});
+  });
+}
+
+TEST(CpuTactics, RunningSums) {
+  check_groups(150, Layout::Any, {"accumulate"}, [](RandomGroup& group) {
+    const int rank = group.pick({1, 2, 3});
+    const DType dtype = group.pick({DType::Float32, DType::Int32, DType::Int64});
+    group.input(lopsided(group, rank), Layout::Any, false, dtype, 1000);
+    group.anchor(op::Accumulate{static_cast<int>(group.between(0, rank - 1)), group.one_in(3),
+                                group.one_in(2), group.one_in(2)});
+  });
 }
 
 TEST(CpuTactics, ProductReduction) {
@@ -519,6 +554,12 @@ TEST(CpuTactics, TopK) {
   });
 }
 
+Shape joined(std::initializer_list<Shape> parts) {
+  Shape all;
+  for (const Shape& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
 DType any_type(RandomGroup& group) {
   return group.pick({DType::UInt8, DType::Float16, DType::Float32, DType::Float32, DType::Int64});
 }
@@ -561,6 +602,50 @@ TEST(CpuTactics, Blend) {
     }
     group.anchor(op::Blend{axis});
     group.epilogue();
+  });
+}
+
+TEST(CpuTactics, RoiAlign) {
+  check_groups(80, Layout::Any, {"roi align"}, [](RandomGroup& group) {
+    const int64_t boxes = group.between(1, 6);
+    group.input({1, group.between(1, 90), group.between(1, 20), group.between(1, 20)},
+                Layout::ChannelsLast);
+    group.input({boxes, 4});
+    group.input({boxes}, Layout::Any, false, DType::Int64, 0);
+    group.anchor(op::RoiAlign{group.between(1, 7), group.between(1, 7), group.between(0, 3),
+                              group.pick({1.F, 15.F, 40.F}), group.one_in(2), false});
+    group.epilogue();
+  });
+}
+
+TEST(CpuTactics, GatherByTuples) {
+  check_groups(150, Layout::Any, {"gather"}, [](RandomGroup& group) {
+    const Shape batch = group.shape(group.pick({0, 0, 1, 2}), 3);
+    const int64_t depth = group.between(1, 3);
+    group.input(joined({batch, Shape(depth, 4), lopsided(group, group.pick({0, 1, 2}))}),
+                Layout::Any, false, any_type(group), 100);
+    group.input(joined({batch, group.shape(group.pick({0, 1, 2}), 5), {depth}}), Layout::Any, false,
+                group.pick({DType::Int32, DType::Int64}), 4);
+    group.anchor(op::GatherNd{static_cast<int>(batch.size())});
+  });
+}
+
+TEST(CpuTactics, Scatter) {
+  check_groups(300, Layout::Any, {"scatter"}, [](RandomGroup& group) {
+    using enum op::Combine;
+    const op::Combine combine = group.pick({Replace, Replace, Replace, Add, Mul, Min, Max});
+    const DType dtype = combine == Replace ? any_type(group) : DType::Float32;
+    const Shape addressed(group.between(1, 2), 4);
+    const Shape rest = lopsided(group, group.pick({0, 1, 2}));
+    const bool elements = group.one_in(2);
+    const Shape places =
+        elements ? Shape{group.between(1, 9)} : group.shape(group.pick({0, 1, 2}), 5);
+    const Shape updates = joined({places, elements ? group.thinned(rest) : rest});
+    group.input(joined({elements ? Shape{4} : addressed, rest}), Layout::Any, false, dtype, 100);
+    group.input(elements ? updates : joined({places, {std::ssize(addressed)}}), Layout::Any, false,
+                group.pick({DType::Int32, DType::Int64}), 4);
+    group.input(updates, Layout::Any, false, dtype, 100);
+    group.anchor(elements ? ir::Op(op::ScatterElements{0, combine}) : op::ScatterNd{combine});
   });
 }
 
