@@ -42,8 +42,8 @@ class Addressing {
   /// share an address.
   template <class Visit>
   void for_runs(const Grid& grid, const Block& block, const void* indices, Visit visit) const {
-    if (wide_) return for_runs_of(grid, block, static_cast<const int64_t*>(indices), visit);
-    for_runs_of(grid, block, static_cast<const int32_t*>(indices), visit);
+    if (wide_) return for_runs_by(grid, block, static_cast<const int64_t*>(indices), visit);
+    for_runs_by(grid, block, static_cast<const int32_t*>(indices), visit);
   }
 
  private:
@@ -56,7 +56,22 @@ class Addressing {
   }
 
   template <class Index, class Visit>
-  void for_runs_of(const Grid& grid, const Block& block, const Index* indices, Visit visit) const {
+  void for_runs_by(const Grid& grid, const Block& block, const Index* indices, Visit visit) const {
+    if (axes_.size() == 1) {
+      return walk(grid, block, visit, [indices, axis = axes_[0]](int64_t at) {
+        return indexed_offset(indices[at], axis);
+      });
+    }
+    walk(grid, block, visit, [&](int64_t at) {
+      int64_t offset = 0;
+      for (const simd::Span& axis : axes_)
+        offset += indexed_offset(indices[std::exchange(at, at + index_step_)], axis);
+      return offset;
+    });
+  }
+
+  template <class Visit, class Address>
+  [[gnu::noinline]] static void walk(const Grid& grid, Block block, Visit visit, Address address) {
     // Copies, since a visit writes bytes, and might for all the compiler knows change the
     // originals.
     const auto locate = [&](Operand operand) {
@@ -66,20 +81,12 @@ class Addressing {
     auto [data, data_row, data_column] = locate(kData);
     auto [index, index_row, index_column] = locate(kIndices);
     auto [plain, plain_row, plain_column] = locate(kPlain);
-    const std::span axes = axes_;
-    const int64_t columns = block.columns;
-    const auto address = [axes, step = index_step_](const Index* at) {
-      int64_t offset = 0;
-      for (const simd::Span& axis : axes)
-        offset += indexed_offset(*std::exchange(at, at + step), axis);
-      return offset;
-    };
     for (int64_t row = 0; row < block.rows; ++row) {
       if (index_column == 0) {
-        visit(data + address(indices + index), plain, columns);
+        visit(data + address(index), plain, block.columns);
       } else {
-        for (int64_t i = 0; i < columns; ++i) {
-          visit(data + i * data_column + address(indices + index + i * index_column),
+        for (int64_t i = 0; i < block.columns; ++i) {
+          visit(data + i * data_column + address(index + i * index_column),
                 plain + i * plain_column, int64_t{1});
         }
       }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 
 namespace conrod::cpu {
 namespace {
@@ -116,6 +117,12 @@ void Loops::favour(int operand) {
   if (found != levels_.end()) std::rotate(found, found + 1, levels_.end());
 }
 
+void Loops::favour_long(int64_t size) {
+  const auto found = std::find_if(levels_.rbegin(), levels_.rend(),
+                                  [&](const Level& level) { return level.size >= size; });
+  if (found != levels_.rend()) std::rotate(levels_.rbegin(), found, found + 1);
+}
+
 void Loops::for_runs(int64_t first, int64_t count,
                      FunctionRef<void(int64_t, int64_t)> visit) const {
   for (const int64_t end = first + count; first < end;) {
@@ -156,6 +163,8 @@ Grid Grid::following_output(const Shape& shape, const std::vector<Shape>& stride
   for (int operand = 0; operand + 1 < std::ssize(strides); ++operand) {
     if (columns.step(operand) > 1) rows.favour(operand);
   }
+  // Finding a tiny block would take longer than working on it.
+  if (rows.inner() * columns.count() <= simd::kMaxLanes) rows.favour_long(simd::kMaxLanes);
   return {rows, columns};
 }
 
@@ -175,6 +184,10 @@ void Grid::for_blocks(Machine& machine, double cycles_per_element,
       visit({row, count, column, std::min(width, columns.count() - column)});
     });
   });
+}
+
+void refuse_index(int64_t index, int64_t size) {
+  fail("index {} is out of range for an axis of size {}", index, size);
 }
 
 void copy_matrix(int64_t size, Strided<const void> from, Strided<void> to, int64_t rows,

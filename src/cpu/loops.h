@@ -3,7 +3,6 @@
 
 #include <vector>
 
-#include "base/error.h"
 #include "base/tensor.h"
 #include "cpu/machine.h"
 
@@ -30,6 +29,8 @@ class Loops {
   void put_inner(const Loops& single);
   /// Makes the loop in which `operand` is contiguous, if there is one, the innermost.
   void favour(int operand);
+  /// Makes the last loop that has at least `size` steps, if there is one, the innermost.
+  void favour_long(int64_t size);
 
   /// Cuts `count` positions from `first` on into runs within the innermost loop.
   void for_runs(int64_t first, int64_t count,
@@ -85,12 +86,13 @@ struct Grid {
                   FunctionRef<void(const Block&)> visit) const;
 };
 
+[[noreturn]] void refuse_index(int64_t index, int64_t size);
+
 /// Where an index into `axis` leads, counting from its end if it is negative.
 inline int64_t indexed_offset(int64_t index, simd::Span axis) {
-  CONROD_CHECK(index >= -axis.count && index < axis.count,
-               "index {} is out of range for an axis of size {}", int64_t{index},
-               int64_t{axis.count});
-  return (index < 0 ? index + axis.count : index) * axis.step;
+  const int64_t position = index < 0 ? index + axis.count : index;
+  if (static_cast<uint64_t>(position) >= axis.count) refuse_index(index, axis.count);
+  return position * axis.step;
 }
 
 /// A matrix in memory. Steps count elements.

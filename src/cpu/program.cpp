@@ -55,7 +55,7 @@ Widen widener(DType dtype) {
   switch (dtype) {
     case DType::Float32: return gather_floats;
     case DType::BFloat16: return widen<Half>;
-    case DType::Bool: return widen<bool>;
+    case DType::Bool:
     case DType::UInt8: return widen<uint8_t>;
     case DType::Int8: return widen<int8_t>;
     case DType::Int32: return widen<int32_t>;
