@@ -122,14 +122,39 @@ def test_an_expansion_stores_nothing_between_its_convolutions(tmp_path):
     assert arena_bytes(model, tmp_path) < 4 * 256 * 198 * 198 / 4
 
 
+def test_a_large_output_is_reused_only_once_it_is_dead():
+    engine = conrod.build(parse("(float[n] x) => (y) { y = Neg(x) }"), "cpu")
+
+    def run(number, size=300_000):
+        return engine.run({"x": np.full(size, number, np.float32)})["y"]
+
+    first, tail = run(1), run(2)[-5:]
+    address = first.ctypes.data
+    del first
+    third, fourth = run(3, 300_001), run(4)
+    assert third.ctypes.data == address
+    engine = None
+    assert [set(y) for y in (tail, third, fourth)] == [{-2}, {-3}, {-4}]
+
+
 def test_the_number_of_threads_changes_no_bit():
-    text = """(float[1,24,56,56] x) => (y, z) {
+    text = """(float[1,24,56,56] x) => (y, z, normed, thin) {
         square = Conv<pads = [1,1,1,1]>(x, three)
         y = GlobalAveragePool(square)
         wide = Conv(square, one)
         z = Softmax<axis = 1>(wide)
+        dilated = Conv<pads = [30,30,30,30], dilations = [30,30]>(square, sparse)
+        normed = InstanceNormalization(dilated, scale, scale)
+        thin = Conv<pads = [30,30,30,30], dilations = [30,30]>(square, few)
     }"""
-    model = parse(text, three=weights(160, 24, 3, 3), one=weights(500, 160, 1, 1))
+    model = parse(
+        text,
+        three=weights(160, 24, 3, 3),
+        one=weights(500, 160, 1, 1),
+        sparse=weights(20, 160, 3, 3),
+        scale=normal(20),
+        few=weights(1, 160, 3, 3),
+    )
     feed = {"x": normal(1, 24, 56, 56)}
     first, *others = (
         conrod.build(model, "cpu", threads=count).run(feed) for count in (1, 2, 7, 16)

@@ -164,13 +164,18 @@ def test_the_rows_of_a_long_loop_keep_their_order(trips):
     assert_same(got, np.outer(np.arange(trips), [1, -2]))
 
 
-SLOW = {
-    "box": graph(
-        "y = RoiAlign<sampling_ratio = 1000000>(x, boxes, images)",
+def sampled_boxes(mode, count):
+    return graph(
+        f'y = RoiAlign<mode = "{mode}", sampling_ratio = 1000000>(x, boxes, images)',
         "float[1,1,2,2] x",
-        boxes=np.ones((4, 4), np.float32),
-        images=ints(0, 0, 0, 0),
-    ),
+        boxes=np.ones((count, 4), np.float32),
+        images=np.zeros(count, np.int64),
+    )
+
+
+SLOW = {
+    "box": sampled_boxes("max", 4),
+    "boxes": sampled_boxes("avg", 100_000),
     "pool": graph(
         "w = Tile(x, n) y = AveragePool<kernel_shape = [1, 100000]>(w)",
         "float[1,1,2,2] x",
