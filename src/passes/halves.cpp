@@ -25,13 +25,56 @@ bool takes_unrounded(const Node& node) {
   return is_half(node.types[0].dtype) && std::ranges::count(kJumps, map->fn) == 0;
 }
 
+/// Whether its results are elements of its inputs, so that a comparison could find them there.
+bool selects(const Node& node) {
+  using enum op::Reduce::Kind;
+  if (const auto* map = node.op.as<op::Map>()) {
+    constexpr std::array kExact = {Fn::Neg, Fn::Abs, Fn::Min, Fn::Max, Fn::Where};
+    return std::ranges::count(kExact, map->fn) > 0;
+  }
+  if (const auto* pool = node.op.as<op::Pool>()) return pool->kind == op::Pool::Kind::Max;
+  if (const auto* reduce = node.op.as<op::Reduce>())
+    return reduce->kind == Min || reduce->kind == Max;
+  return takes_unrounded(node);
+}
+
+/// What the users of a node's result ask of it.
+struct Uses {
+  /// One could tell that it was not rounded. All then get it rounded, or their results would not
+  /// fit together: an element could exceed the largest.
+  bool need_rounding = false;
+  /// One is a sum in Float32, whose terms should be as exact as whatever it is subtracted from.
+  bool reach_a_sum = false;
+};
+
+ir::NodeMap<Uses> find_uses(const ir::Graph& graph) {
+  ir::NodeMap<Uses> uses;
+  for (const Value& output : graph.outputs) uses[output.node].need_rounding = true;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const Uses own = uses[&*node];
+    const bool combines = combines_halves(*node);
+    const bool tolerates = combines || takes_unrounded(*node);
+    for (const Value& input : node->inputs) {
+      if (!is_half(input.dtype())) continue;
+      Uses& theirs = uses[input.node];
+      theirs.need_rounding |= !tolerates || (own.need_rounding && selects(*node));
+      theirs.reach_a_sum |= combines || (tolerates && own.reach_a_sum);
+    }
+  }
+  return uses;
+}
+
 void widen_nodes(ir::Graph& graph) {
+  const ir::NodeMap<Uses> uses = find_uses(graph);
   ir::Builder b(graph, reference::fold_later);
   ir::ValueMap<Value> unrounded;
   const auto was_rounded = [&](Value value) { return unrounded.contains(value); };
   for (auto node = graph.nodes.begin(); node != graph.nodes.end(); ++node) {
-    const bool follows = std::ranges::any_of(node->inputs, was_rounded) && takes_unrounded(*node);
-    if (!follows && !combines_halves(*node)) continue;
+    const Uses& own = uses.at(&*node);
+    const bool leads =
+        own.reach_a_sum && node->op.is<op::Map>() && !reference::is_or_waits(node->output());
+    const bool follows = leads || std::ranges::any_of(node->inputs, was_rounded);
+    if (!(follows && takes_unrounded(*node)) && !combines_halves(*node)) continue;
     b.set_position(node);
     b.set_origins(node->origins);
     Values inputs = node->inputs;
@@ -42,7 +85,7 @@ void widen_nodes(ir::Graph& graph) {
     const Value wide = b(node->op, inputs);
     const Value result = b.cast(wide, node->types[0].dtype);
     graph.replace_uses(node->output(), result);
-    if (result != wide) unrounded[result] = wide;
+    if (result != wide && !own.need_rounding) unrounded[result] = wide;
   }
 }
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import conrod
-from oracle import assert_same, normal, onnxruntime_for, parse
+from oracle import assert_same, normal, one_node, onnxruntime_for, parse
 
 NETWORK = """({t}[n,8,12,12] x, bool yes) => ({t}[?,?,?] y) {{ y = If(yes) <
     then_branch = a () => ({t}[?,?,?] o) {{
@@ -49,6 +49,37 @@ def test_what_could_tell_sees_the_rounded_value(use, expected):
         one=np.array([1]),
     )
     assert conrod.build(model, "cpu").run({"x": np.float16([[3, -1e-4]])})["y"].item() == expected
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "t, i = TopK(p, one) a = Cast <to = 1> (p) b = Cast <to = 1> (t) d = Sub(b, a)",
+        "f = Flatten(p) t, i = TopK(f, one) d = Sub(t, p)",
+        "i = ArgMax <axis = 1> (p) t = GatherElements <axis = 1> (p, i) d = Sub(t, p)",
+        "m = ReduceMax(p, one) t, i = TopK(m, one) d = Sub(t, p)",
+    ],
+)
+def test_every_user_of_a_value_sees_the_same_number(use):
+    text = f"(float16[200,16] x) => (y) {{ p = MatMul(x, w) {use} y = ReduceMin(d, one) }}"
+    model = parse(text, w=np.float16(normal(16, 30)), one=np.array([1]))
+    assert not conrod.build(model, "cpu").run({"x": np.float16(normal(200, 16))})["y"].any()
+
+
+def test_a_variance_of_equal_numbers_is_zero():
+    text = """(float16[100,8] x) => (y) {
+        squares = Mul(x, x) second = ReduceMean(squares, one) first = ReduceMean(x, one)
+        square = Mul(first, first) y = Sub(second, square) }"""
+    x = np.float16(normal(100, 1)).repeat(8, 1)
+    y = conrod.build(parse(text, one=np.array([1])), "cpu").run({"x": x})["y"]
+    np.testing.assert_allclose(y, 0, atol=1e-6)
+
+
+def test_verify_allows_for_halves_in_a_part_that_is_lowered_late():
+    feed = {"x": np.float16(normal(1, 32, 32, 32)), "w": np.float16(normal(32, 32, 3, 3))}
+    model, _ = one_node("Conv", feed, free=True)
+    found = conrod.build(model, "cpu").verify(feed)
+    assert found.ok, str(found)
 
 
 def test_elementwise_work_and_the_models_own_casts_still_round():

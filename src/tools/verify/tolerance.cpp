@@ -49,6 +49,9 @@ bool rounds_activations(const onnx::Model& model) {
 double usual_tolerance(const std::string& precision, const AsWritten& model) {
   const auto computes_in = [&](DType dtype) {
     return any_node(model.graph(), [&](const ir::Node& node) {
+             // What a deferred part gives is not known yet.
+             if (node.op.is<ir::op::Deferred>())
+               return std::ranges::count(node.inputs, dtype, &ir::Value::dtype) > 0;
              return !node.inputs.empty() &&
                     std::ranges::count(node.types, dtype, &ir::Type::dtype) > 0;
            }) != nullptr;
