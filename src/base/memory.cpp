@@ -10,6 +10,7 @@
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "base/cgroup.h"
+#include "base/recycler.h"
 #include "base/settings.h"
 #include "base/text.h"
 #include "base/unavailable.h"
@@ -65,11 +66,7 @@ void check_room(int64_t bytes) {
   }
 }
 
-}  // namespace
-
-void check_memory(int64_t count, int64_t item_bytes) { check_room(checked_mul(count, item_bytes)); }
-
-std::shared_ptr<void> allocate(int64_t bytes) {
+std::shared_ptr<void> allocate_now(int64_t bytes) {
   check_room(bytes);
   const int64_t padded =
       round_up(checked_add(bytes, kHugePage) - kHugePage + kAlignment, kAlignment);
@@ -85,6 +82,27 @@ std::shared_ptr<void> allocate(int64_t bytes) {
             padded >= kHugePage ? void(munmap(block, padded)) : std::free(block);
             allocated.fetch_sub(padded, std::memory_order_relaxed);
           }};
+}
+
+template <class Request>
+auto making_room(Request request) {
+  try {
+    return request();
+  } catch (const Unavailable&) {
+    if (!Recycler::release_all()) throw;
+  }
+  return request();
+}
+
+}  // namespace
+
+void check_memory(int64_t count, int64_t item_bytes) {
+  const int64_t bytes = checked_mul(count, item_bytes);
+  making_room([=] { check_room(bytes); });
+}
+
+std::shared_ptr<void> allocate(int64_t bytes) {
+  return making_room([=] { return allocate_now(bytes); });
 }
 
 }  // namespace conrod

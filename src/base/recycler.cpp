@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <list>
+#include <set>
 
 #include "base/arithmetic.h"
 #include "base/bytes.h"
@@ -25,12 +26,40 @@ class Recycler::Store {
   /// Lists, so that a dying tensor hands its memory over without allocating.
   using Blocks = std::list<Block>;
 
+  /// Every store, under one lock. Never destroyed, since tensors may die after `main` has ended.
+  struct All {
+    ForkSafeMutex mutex;
+    std::set<Store*> stores;
+  };
+  static All& all() {
+    static auto* const instance = new All;
+    return *instance;
+  }
+
+  Store() {
+    const std::lock_guard lock(all().mutex);
+    all().stores.insert(this);
+  }
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  ~Store() {
+    const std::lock_guard lock(all().mutex);
+    all().stores.erase(this);
+  }
+
+  static bool release_all() {
+    Blocks dropped;
+    const std::lock_guard lock(all().mutex);
+    for (Store* store : all().stores) store->shrink_to(0, dropped);
+    return !dropped.empty();
+  }
+
   /// One idle block of that size, or else a new one in place of as many idle bytes. So what is idle
   /// and what is alive never add up to more than was once alive.
   Blocks take(int64_t bytes) {
     Blocks taken;
     {
-      const std::lock_guard lock(mutex_);
+      const std::lock_guard lock(all().mutex);
       if (const auto fit = std::ranges::find(idle_, bytes, &Block::bytes); fit != idle_.end()) {
         move_out(fit, taken);
         return taken;
@@ -44,7 +73,7 @@ class Recycler::Store {
 
   /// Leaves in `block` what has no room.
   void give(Blocks& block) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(all().mutex);
     idle_bytes_ += block.front().bytes;
     idle_.splice(idle_.begin(), block);
     shrink_to(kMostIdleBytes, block);
@@ -60,11 +89,12 @@ class Recycler::Store {
     while (!idle_.empty() && idle_bytes_ > bytes) move_out(std::prev(idle_.end()), dropped);
   }
 
-  ForkSafeMutex mutex_;
   /// The latest first.
   Blocks idle_;
   int64_t idle_bytes_ = 0;
 };
+
+bool Recycler::release_all() { return Store::release_all(); }
 
 Tensor Recycler::make(DType dtype, const Shape& shape) {
   const int64_t bytes = checked_mul(element_count(shape), size_of(dtype));

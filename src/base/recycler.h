@@ -13,6 +13,9 @@ class Recycler {
   /// Its elements are not set. It may outlive the recycler, and die on any thread.
   Tensor make(DType dtype, const Shape& shape);
 
+  /// Gives the idle memory of all recyclers back to the system. False if there was none.
+  static bool release_all();
+
  private:
   class Store;
   std::shared_ptr<Store> store_;

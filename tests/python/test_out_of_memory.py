@@ -92,6 +92,18 @@ def test_a_small_card_serves_again(name, nvrtc):
     check_serves_again(result.stdout, ["out of GPU memory", "MB more were needed", "of 100.0 MB"])
 
 
+def test_the_memory_of_dead_outputs_is_free_for_any_engine():
+    script = """if True:
+    import numpy as np, conrod, oracle
+    model = oracle.parse("(float[1] x, int64[1] n) => (y) { e = Expand(x, n) y = Neg(e) }")
+    a, b = (conrod.build(model, "cpu") for _ in range(2))
+    for engine, megabytes in ((a, 60), (b, 60), (a, 90)):
+        print(engine.run({"x": np.float32([1]), "n": oracle.ints(megabytes * 250_000)})["y"][-1])"""
+    limit = {"CONROD_MEMORY_LIMIT": "100MB"}
+    result = run(sys.executable, "-c", script, environment=limit, cwd=Path(__file__).parent)
+    assert result.stdout.split() == ["-1.0"] * 3
+
+
 def test_a_limit_that_is_no_number_is_explained(scratch):
     arguments = ("build", models.save(models.dense(), "m.onnx"), "--device", "cpu")
     error = refusal(*arguments, env=os.environ | {"CONROD_MEMORY_LIMIT": "plenty"})
