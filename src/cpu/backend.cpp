@@ -29,16 +29,20 @@ class HostQueue : public plan::Queue {
   }
 };
 
-/// Whether a transposed convolution has too few channels in a group to fill the vectors.
-bool is_better_as_conv(const ir::Node& node) {
+/// Whether a transposed convolution fills its vectors only with all its phases together, and has an
+/// input that outweighs the padding which those take.
+bool gains_by_phases(const ir::Node& node) {
   constexpr int64_t kFewChannels = 7;
-  // A depthwise one is spelled with zeros between its pixels.
-  constexpr int64_t kLongestStride = 8;
   const auto& [window, groups] = *node.op.as<op::ConvTranspose>();
-  const ir::Dims& filter = node.inputs[1].shape();
-  if (node.types[0].dtype != DType::Float32 || window.rank() > 2) return false;
-  if (groups == 1) return window.has_whole_phases() && proves_at_most(filter[1], kFewChannels);
-  return filter[0] == groups && filter[1] == 1 && std::ranges::max(window.stride) <= kLongestStride;
+  if (node.types[0].dtype != DType::Float32 || window.rank() > 2 || groups != 1 ||
+      !window.has_whole_phases() || std::ranges::max(window.stride) == 1) {
+    return false;
+  }
+  for (int i = 0; i < window.rank(); ++i) {
+    const int64_t padding = window.size[i] / window.stride[i] - 1;
+    if (proves_at_most(node.inputs[0].dim(2 + i), 2 * padding)) return false;
+  }
+  return proves_at_most(node.inputs[1].dim(1), kFewChannels);
 }
 
 class CpuBackend : public plan::Backend {
@@ -76,7 +80,7 @@ class CpuBackend : public plan::Backend {
       return type.is_tensor() && type.dtype != DType::String;
     };
     if (ir::multiplies_bytes(node)) return gains_by_bytes(*machine_, node);
-    if (node.op.is<op::ConvTranspose>() && is_better_as_conv(node)) return false;
+    if (node.op.is<op::ConvTranspose>() && gains_by_phases(node)) return false;
     // Codes are multiplied as float32.
     if (node.op.is<op::CodedMatMul>()) return machine_->halves == nullptr;
     return !node.op.is<op::If, op::Loop, op::Host, op::Deferred>() &&

@@ -252,7 +252,7 @@ int64_t take_group(Lines& lines) {
 }  // namespace
 
 LaunchPtr bind_bands(const Problem& problem) {
-  constexpr int64_t kFewestColumns = 4;
+  constexpr int64_t kFewestColumns = 8;
   const ir::Op& anchor = problem.group.anchor.value();
   Lines lines = lines_of(problem);
   const int64_t group = anchor.is<op::Norm>() ? take_group(lines) : 1;

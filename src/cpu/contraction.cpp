@@ -23,9 +23,12 @@ bool is_packable(const plan::Operand& weights) {
   return ir::product(weights.shape).value() <= kFew + kMostCopies * weights.constant->count();
 }
 
-bool gains_by_dots(const Problem& problem, const ir::Dim& columns) {
+bool gains_by_dots(const Problem& problem, const ir::Dim& depth, const ir::Dim& columns) {
+  // Adding up the lanes of each result takes as long as this many terms would.
+  constexpr int64_t kLaneSumTerms = 24;
   return problem.halves == nullptr && problem.group.inputs[1].dtype == DType::Float32 &&
-         proves_at_most(columns, problem.machine.lanes() / 4);
+         proves_at_most(columns, problem.machine.lanes() / 4) &&
+         !proves_at_most(depth, columns * kLaneSumTerms);
 }
 
 Recipe packing_constants(Recipe recipe, const Problem& typical, const Weights& weights) {

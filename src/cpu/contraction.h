@@ -26,7 +26,7 @@ struct Weights {
 bool is_packable(const plan::Operand& weights);
 
 /// Whether a product of floats has so few `columns` that its vectors had better run along the sum.
-bool gains_by_dots(const Problem& problem, const ir::Dim& columns);
+bool gains_by_dots(const Problem& problem, const ir::Dim& depth, const ir::Dim& columns);
 
 /// Makes `recipe` pack the second input once, if it is a constant.
 Recipe packing_constants(Recipe recipe, const Problem& typical, const Weights& weights);

@@ -1,5 +1,6 @@
 // Direct convolution: a product whose rows are output pixels, read through the window's offsets.
 #include <algorithm>
+#include <cmath>
 
 #include "cpu/contraction.h"
 #include "cpu/depthwise.h"
@@ -22,9 +23,11 @@ bool sums_planes(const Problem& problem) { return problem.halves == nullptr && i
 
 /// Each tap's channels must fill whole vectors.
 bool sums_dots(const Problem& problem) {
+  const ir::op::Conv& conv = conv_of(problem);
   const ir::Dims& filter = problem.group.inputs[1].shape;
   return filter[1] % problem.machine.lanes() == 0 && !is_planar(problem) &&
-         gains_by_dots(problem, filter[0] / conv_of(problem).groups);
+         gains_by_dots(problem, filter[1] * element_count(conv.window.size),
+                       filter[0] / conv.groups);
 }
 
 Weights conv_weights(const Problem& problem) {
@@ -41,11 +44,11 @@ Weights conv_weights(const Problem& problem) {
 
 class ConvJob : public Contraction {
  public:
-  explicit ConvJob(const Problem& problem)
+  ConvJob(const Problem& problem, bool skips_padding)
       : Contraction(problem, conv_weights(problem)),
         geometry_(merged({problem, conv_of(problem).window})),
         outlet_(problem, 1, geometry_.pixels(), workspace_),
-        planar_(sums_planes(problem)) {
+        skips_padding_(skips_padding) {
     if (weights_.packing.tiled()) {
       cut_for_tiles();
     } else {
@@ -112,6 +115,7 @@ class ConvJob : public Contraction {
   }
 
   void locate_windows(const Problem& problem) {
+    const bool planar = sums_planes(problem);
     const auto& axes = geometry_.axes;
     Box largest = box_of(0);
     largest.size[cut_axis_] = cut_.largest();
@@ -124,7 +128,7 @@ class ConvJob : public Contraction {
     const int64_t channels = problem.inputs[1].shape[1];
     if (words || axes[kHeight].meets_padding() || axes[kWidth].meets_padding() ||
         (axes[kDepth].meets_padding() && !skips_frames_)) {
-      stage_.emplace(geometry_, largest, planar_, !skips_frames_, words);
+      stage_.emplace(geometry_, largest, planar, !skips_frames_, words);
       steps_ = stage_->steps();
       channel_step = stage_->channel_step();
       int64_t slack = 0;
@@ -140,7 +144,7 @@ class ConvJob : public Contraction {
     offsets_ = offsets_of(
         {{1, channels, axes[kDepth].size, axes[kHeight].size, axes[kWidth].size},
          {{0, channel_step, steps_[kDepth].tap, steps_[kHeight].tap, steps_[kWidth].tap}},
-         sum_order(planar_)});
+         sum_order(planar)});
   }
 
   Box box_of(int64_t number) const {
@@ -192,7 +196,7 @@ class ConvJob : public Contraction {
         skips_frames_ ? depth.taps(box.first[kDepth]) : Slide::Taps{0, depth.size};
     const int64_t frame = std::ssize(offsets_) / depth.size;
     Rows rows = {starts, count, frames * frame, offsets_.data() + first * frame, 0, first * frame};
-    if (stage_ && !planar_) mark_padding(box, frame, rows);
+    if (skips_padding_) mark_padding(box, frame, rows);
     return rows;
   }
 
@@ -243,7 +247,7 @@ class ConvJob : public Contraction {
 
   Geometry geometry_;
   Outlet outlet_;
-  bool planar_;
+  bool skips_padding_;
   int cut_axis_ = kBatch;
   Cut cut_;
   /// Of the strips. A task is one band of one group in one box.
@@ -261,6 +265,14 @@ class ConvJob : public Contraction {
   int64_t run_ = 0;
 };
 
+/// Which taps are left out depends on the number of threads, so all must be finite.
+bool skips_padding(const Problem& typical) {
+  const std::optional<Tensor>& weights = typical.group.inputs[1].constant;
+  return std::ranges::max(conv_of(typical).window.dilation) > 1 && !sums_planes(typical) &&
+         weights && weights->dtype() == DType::Float32 &&
+         std::ranges::all_of(weights->values<float>(), [](float x) { return std::isfinite(x); });
+}
+
 LaunchPtr bind_with_depthwise(const Problem& problem, const Problem& depthwise) {
   return multiplies_bytes(problem.group) || sums_dots(problem)
              ? nullptr
@@ -274,8 +286,11 @@ Recipes conv_recipes(const Problem& typical) {
   if (!Geometry::serves(conv.window)) return {};
   const Weights weights = conv_weights(typical);
   const int64_t rows = Geometry(typical, conv.window).pixels() * conv.groups;
+  const auto bind = [skips = skips_padding(typical)](const Problem& problem) {
+    return std::make_unique<ConvJob>(problem, skips);
+  };
   return {packing_constants({.name = sums_dots(typical) ? "direct dots" : "direct",
-                             .bind = launch<ConvJob>,
+                             .bind = bind,
                              .fuses = true,
                              .cycles = with_streaming(weights.packing.cycles(rows), weights.size()),
                              .layout = fmt::format("{} {}", conv.groups, sums_planes(typical)),

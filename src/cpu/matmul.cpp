@@ -9,8 +9,8 @@ namespace {
 
 bool has_few_columns(const Problem& problem) {
   const plan::Operand& a = problem.group.inputs[0];
-  return a.strides.back() == 1 && !proves_at_most(a.shape.back(), problem.machine.lanes()) &&
-         gains_by_dots(problem, problem.group.inputs[1].shape.back());
+  return a.strides.back() == 1 &&
+         gains_by_dots(problem, a.shape.back(), problem.group.inputs[1].shape.back());
 }
 
 Weights matmul_weights(const Problem& problem) {

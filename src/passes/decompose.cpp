@@ -102,7 +102,7 @@ Value spell_as_phases(Rewriter& b, const op::ConvTranspose& op, const Values& in
 }
 
 /// Otherwise the phases would turn a depthwise convolution into one with small groups.
-bool gains_by_phases(const op::ConvTranspose& op) {
+bool splits_into_phases(const op::ConvTranspose& op) {
   return op.window.has_whole_phases() && (op.groups == 1 || op.window.size == op.window.stride);
 }
 
@@ -124,7 +124,7 @@ void decompose(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs) {
       return b.reshape(spell_attention(b, *op, node.inputs), value.shape());
     }
     const op::ConvTranspose& op = *value.from<op::ConvTranspose>();
-    const auto spell = gains_by_phases(op) ? spell_as_phases : spell_conv_transpose;
+    const auto spell = splits_into_phases(op) ? spell_as_phases : spell_conv_transpose;
     return spell(b, op, node.inputs, value.shape());
   });
 }

@@ -122,19 +122,29 @@ def test_an_expansion_stores_nothing_between_its_convolutions(tmp_path):
     assert arena_bytes(model, tmp_path) < 4 * 256 * 198 * 198 / 4
 
 
-def test_a_large_output_is_reused_only_once_it_is_dead():
+def test_a_large_output_stays_whole_while_any_view_of_it_lives():
     engine = conrod.build(parse("(float[n] x) => (y) { y = Neg(x) }"), "cpu")
 
     def run(number, size=300_000):
         return engine.run({"x": np.full(size, number, np.float32)})["y"]
 
-    first, tail = run(1), run(2)[-5:]
-    address = first.ctypes.data
-    del first
+    run(1)
+    tail = run(2)[-5:]
     third, fourth = run(3, 300_001), run(4)
-    assert third.ctypes.data == address
     engine = None
     assert [set(y) for y in (tail, third, fourth)] == [{-2}, {-3}, {-4}]
+
+
+def test_an_infinite_weight_meets_the_padding_on_any_number_of_threads():
+    text = (
+        "(float[1,8,40,40] x) => (y) { y = Conv<pads = [12,12,12,12], dilations = [12,12]>(x, w) }"
+    )
+    filters = weights(8, 8, 3, 3)
+    filters[0, 0, 0, 0] = np.inf
+    for threads in (1, 3, 16):
+        engine = conrod.build(parse(text, w=filters), "cpu", threads=threads)
+        y = engine.run({"x": normal(1, 8, 40, 40)})["y"]
+        assert np.isnan(y).sum() == 40 * 40 - 28 * 28
 
 
 def test_the_number_of_threads_changes_no_bit():

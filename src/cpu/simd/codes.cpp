@@ -1,5 +1,6 @@
 // Weights that stay quantised, and become floats as they are multiplied.
 #include "cpu/simd/targets.h"
+#include "ir/ops.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/simd/codes.cpp"
@@ -13,7 +14,7 @@ namespace {
 
 constexpr int kWordBits = 32;
 /// A block starts with a row of scales and a row of zeros.
-constexpr int kHeaderRows = 2;
+constexpr int kHeaderRows = ir::op::CodedMatMul::kHeaderWords;
 
 /// Code number `place` of each word.
 template <int Bits>

@@ -302,6 +302,8 @@ using Map = void (*)(const Strip* in, float* out, int64_t pitch, int64_t rows, i
 struct MapKernels {
   /// Null for a function that has no meaning on floats. Cast copies.
   Map (*find)(ir::Fn);
+  /// a * b + c.
+  Map multiply_add;
   /// x * sigmoid(x).
   Map silu;
   /// Of x, a and b: x * clamp(x * a + b, 0, 1).

@@ -63,6 +63,7 @@ HWY_INLINE Vec less(Vec a, Vec b) { return truth(a < b); }
 HWY_INLINE Vec less_equal(Vec a, Vec b) { return truth(a <= b); }
 HWY_INLINE Vec where(Vec test, Vec a, Vec b) { return hn::IfThenElse(test == zero(), b, a); }
 
+HWY_INLINE Vec multiply_add(Vec a, Vec b, Vec c) { return hn::MulAdd(a, b, c); }
 HWY_INLINE Vec hard_swish(Vec x, Vec a, Vec b) { return x * clamp(hn::MulAdd(x, a, b), 0, 1); }
 HWY_INLINE Vec leaky_relu(Vec x, Vec slope) { return hn::IfThenElse(x < zero(), x * slope, x); }
 
@@ -81,8 +82,11 @@ template <bool Sine>
 HWY_INLINE Vec wave(Vec x) {
   // Highway's functions lose digits beyond this.
   constexpr float kWidestAngle = 512;
-  const Vec result = Sine ? hn::Sin(kTag, x) : hn::Cos(kTag, x);
-  if (hn::AllTrue(kTag, hn::Abs(x) <= splat(kWidestAngle))) return result;
+  const auto is_narrow = hn::Abs(x) <= splat(kWidestAngle);
+  const Vec narrow = hn::IfThenElseZero(is_narrow, x);
+  const Vec result =
+      Sine ? hn::IfThenElse(x == zero(), x, hn::Sin(kTag, narrow)) : hn::Cos(kTag, narrow);
+  if (hn::AllTrue(kTag, is_narrow)) return result;
   float angles[kLanes];
   float results[kLanes];
   store(x, angles);
@@ -157,6 +161,7 @@ Map find(ir::Fn fn) {
 }
 
 constexpr MapKernels kTable = {find,
+                               map_of<multiply_add, 0, 1, 2>,
                                kUnary<silu>,
                                map_of<hard_swish, 0, 1, 2>,
                                kBinary<leaky_relu>,

@@ -50,7 +50,8 @@ double gelu(double x) { return x * std::erfc(-x / std::sqrt(2.0)) / 2; }
 double gelu_tanh(double x) { return x * sigmoid(std::sqrt(8 / M_PI) * (x + 0.044715 * x * x * x)); }
 
 std::vector<float> arguments() {
-  std::vector<float> all = {0, INFINITY, -INFINITY, NAN, 3e38F, -3e38F, 88.7F, -103, 1, 1e-42F};
+  std::vector<float> all = {0,      -0.F,  INFINITY, -INFINITY, NAN,   3e38F,
+                            -3e38F, 88.7F, -103,     1,         1e-42F};
   double x = 1e-30;
   while (x < 1e6) {
     x *= x < 1e-2 ? 1.5 : 1.001;
@@ -78,6 +79,9 @@ TEST(CpuMath, IsRightToAFewUnitsInTheLastPlace) {
       for (size_t i = 0; i < x.size(); ++i) {
         const double exact = test.exact(x[i]);
         const auto rounded = static_cast<float>(exact);
+        if (test.fn == Fn::Sin && x[i] == 0) {
+          EXPECT_EQ(std::signbit(y[i]), std::signbit(x[i]));
+        }
         if (y[i] == rounded || (std::isnan(y[i]) && std::isnan(exact))) continue;
         const double ulp = std::nextafter(std::abs(rounded), INFINITY) - std::abs(rounded);
         ASSERT_LE(std::abs(y[i] - exact), test.ulps * ulp + test.floor * std::abs(x[i]))

@@ -234,24 +234,26 @@ TEST(CpuTactics, DepthwiseConvolution) {
 }
 
 TEST(CpuTactics, TransposedConvolution) {
-  check_groups(100, Layout::ChannelsLast, {"transposed"}, [](RandomGroup& group) {
-    const int rank = group.pick({1, 2, 2, 3});
-    const int64_t groups = group.pick({1, 1, 3});
-    ir::Window window = random_window(group, rank);
-    Shape image = {group.between(1, 2), groups * group.between(1, 9)};
-    Shape filter = {image[1], group.between(1, 80 / groups)};
-    for (int axis = 0; axis < rank; ++axis) {
-      image.push_back(group.between(1, extent_for(rank) / rank));
-      filter.push_back(window.size[axis]);
-      const int64_t crop = (window.span(axis) - 1 + image.back() - 1) / 2;
-      window.pad_before[axis] = group.between(-1, std::min<int64_t>(crop, 4));
-      window.pad_after[axis] = group.between(-1, std::min<int64_t>(crop, 4));
-    }
-    group.input(image, Layout::ChannelsLast);
-    group.input(filter, Layout::Any, !group.one_in(4));
-    group.anchor(op::ConvTranspose{window, groups});
-    group.epilogue();
-  });
+  check_groups(
+      100, Layout::ChannelsLast, {"transposed", "transposed depthwise"}, [](RandomGroup& group) {
+        const int rank = group.pick({1, 2, 2, 3});
+        const bool depthwise = group.one_in(4);
+        const int64_t groups = depthwise ? group.between(2, 40) : group.pick({1, 1, 3});
+        ir::Window window = random_window(group, rank);
+        Shape image = {group.between(1, 2), groups * (depthwise ? 1 : group.between(1, 9))};
+        Shape filter = {image[1], depthwise ? 1 : group.between(1, 80 / groups)};
+        for (int axis = 0; axis < rank; ++axis) {
+          image.push_back(group.between(1, extent_for(rank) / rank));
+          filter.push_back(window.size[axis]);
+          const int64_t crop = (window.span(axis) - 1 + image.back() - 1) / 2;
+          window.pad_before[axis] = group.between(-1, std::min<int64_t>(crop, 4));
+          window.pad_after[axis] = group.between(-1, std::min<int64_t>(crop, 4));
+        }
+        group.input(image, Layout::ChannelsLast);
+        group.input(filter, Layout::Any, !group.one_in(4));
+        group.anchor(op::ConvTranspose{window, groups});
+        group.epilogue();
+      });
 }
 
 TEST(CpuTactics, Pooling) {
@@ -294,7 +296,7 @@ TEST(CpuTactics, MatMul) {
 TEST(CpuTactics, MatMulToFewColumns) {
   check_groups(60, Layout::Rows, {"product dots"}, [](RandomGroup& group) {
     const Shape stack = group.shape(group.pick({0, 1}), 3);
-    const int64_t depth = group.between(17, group.pick({100, 2500}));
+    const int64_t depth = group.between(25, group.pick({200, 2500}));
     group.input(stacked(stack, group.between(1, 30), depth), Layout::Rows);
     group.input(stacked(group.pick({Shape(), stack}), depth, group.pick({1, 1, 2, 4})), Layout::Any,
                 group.one_in(2));
