@@ -27,7 +27,7 @@ bool TransformedFilter::serves(const Problem& typical) {
 }
 
 int64_t TransformedFilter::least_large_size(const ir::Graph& graph) {
-  constexpr double kMostAddedFloats = (512 << 20) / sizeof(float);
+  constexpr double kMostAddedFloats = 512.0 * (1 << 20) / sizeof(float);
   std::map<int64_t, double> added_by_size;
   ir::any_node(graph, [&](const ir::Node& node) {
     const auto* conv = node.op.as<ir::op::Conv>();
@@ -39,7 +39,8 @@ int64_t TransformedFilter::least_large_size(const ir::Graph& graph) {
     return false;
   });
   for (double total = 0; const auto& [size, added] : added_by_size) {
-    if ((total += added) > kMostAddedFloats) return size;
+    total += added;
+    if (total > kMostAddedFloats) return size;
   }
   return INT64_MAX;
 }

@@ -27,7 +27,7 @@ MOST_BYTES = 6000
 # Between them, these build every operator that ONNX's own cases leave out.
 MODEL_TESTS = [
     "bad_models", "control_flow", "extreme_numbers", "foreign_operators", "layers", "narrow_types",
-    "operators", "patterns", "plugins", "quantised", "half_models",
+    "operators", "patterns", "plugins", "quantised", "half_models", "resampling",
 ]  # fmt: skip
 TEXT_TESTS = ["labels", "preprocess", "preprocess_files", "tensorrt", "trtexec"]
 

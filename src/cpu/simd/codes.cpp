@@ -86,15 +86,14 @@ void multiply_codes(const CodedPanel& panel, const float* const* rows, int64_t d
           sum = hn::MulAdd(splat(rows[r][k]), level, sum);
         }
       }
-      ++k;
     };
     const int64_t end = std::min(depth, k + panel.block);
     for (; end - k >= kPerWord; words += kPitch) {
       fetch_ahead<Vectors>(words);
       CONROD_UNROLL
-      for (int place = 0; place < kPerWord; ++place) add(place);
+      for (int place = 0; place < kPerWord; ++place, ++k) add(place);
     }
-    for (int place = 0; k < end; ++place) add(place);
+    for (int place = 0; k < end; ++place, ++k) add(place);
     CONROD_UNROLL
     for (int i = 0; i < kSums; ++i) {
       totals[i] = hn::MulAdd(sums[i], load(header + i % Vectors * kLanes), totals[i]);
