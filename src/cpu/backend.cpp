@@ -35,7 +35,7 @@ bool gains_by_phases(const ir::Node& node) {
   constexpr int64_t kFewChannels = 7;
   const auto& [window, groups] = *node.op.as<op::ConvTranspose>();
   if (node.types[0].dtype != DType::Float32 || window.rank() > 2 || groups != 1 ||
-      !window.has_whole_phases() || std::ranges::max(window.stride) == 1) {
+      !window.has_whole_phases()) {
     return false;
   }
   for (int i = 0; i < window.rank(); ++i) {

@@ -112,7 +112,7 @@ bool Window::has_whole_phases() const {
       return false;
     }
   }
-  return true;
+  return std::ranges::max(stride) > 1;
 }
 
 Window Window::plain(const Shape& size) {

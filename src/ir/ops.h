@@ -36,7 +36,7 @@ struct Window {
   int rank() const { return static_cast<int>(size.size()); }
   /// The input elements that one position spans along `axis`.
   int64_t span(int axis) const { return (size[axis] - 1) * dilation[axis] + 1; }
-  /// For a ConvTranspose: whether every phase of the strides has as many taps, and pads only crop.
+  /// For a ConvTranspose: whether it has several phases, each of as many taps, and pads only crop.
   bool has_whole_phases() const;
 };
 
