@@ -306,7 +306,7 @@ std::vector<plan::Tactic> ranked_tactics(const std::shared_ptr<Machine>& machine
                                          const ir::Binding& typical) {
   std::vector<plan::Tactic> tactics;
   for (const Recipe& recipe : recipes_for({*machine, group, typical})) {
-    const auto make = [=, &weights, &group]() -> std::unique_ptr<plan::Kernel> {
+    const auto make = [=, &weights, &group, &typical]() -> std::unique_ptr<plan::Kernel> {
       if (runs_whole(recipe, group, *machine)) {
         return std::make_unique<RecipeKernel>(machine, weights, group, recipe);
       }

@@ -30,6 +30,18 @@ Expr repeated(Expr x, const Dims& repeats, bool inside) {
   return reshape(broadcast_to(reshape(x, apart), spread), merged);
 }
 
+/// Totals of many symbols are added up in each run, since their formulas would grow with the count.
+Dims running_totals(ir::Builder& builder, Dims lengths) {
+  constexpr size_t kMostSymbols = 64;
+  ir::Symbols symbols;
+  for (const Dim& length : lengths) length.collect_symbols(symbols);
+  if (symbols.size() > kMostSymbols)
+    return builder.read_sizes(builder(op::Accumulate{0}, {builder.sizes(lengths)}),
+                              {0, ir::kMaxSize});
+  for (size_t i = 1; i < lengths.size(); ++i) lengths[i] = lengths[i - 1] + lengths[i];
+  return lengths;
+}
+
 }  // namespace
 
 Expr Expr::apply(const ir::Op& op, const Exprs& others) const {
@@ -172,14 +184,12 @@ Expr pick(Expr x, int axis, const Dim& position) {
 }
 
 Exprs split_along(Expr x, int axis, const Dims& lengths) {
-  Exprs parts;
-  Dim start = 0;
-  for (const Dim& length : lengths) {
-    parts.push_back(slice(x, axis, start, length));
-    start = start + length;
-  }
-  x.builder->require(start, Relation::Equal, x.dim(axis),
+  const Dims ends = running_totals(*x.builder, lengths);
+  x.builder->require(ends.empty() ? 0 : ends.back(), Relation::Equal, x.dim(axis),
                      "the parts hold {} elements, but the axis has {}");
+  Exprs parts;
+  for (size_t i = 0; i < lengths.size(); ++i)
+    parts.push_back(slice(x, axis, i == 0 ? 0 : ends[i - 1], lengths[i]));
   return parts;
 }
 

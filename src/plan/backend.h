@@ -184,6 +184,7 @@ class Backend {
 
   /// The ways to run `group`, the likely best first for sizes near `typical`. The last must be the
   /// plainest: if there are several they are timed, and their results are held against its.
+  /// `group` and `typical` outlive the tactics.
   virtual std::vector<Tactic> tactics(const Group& group, const ir::Binding& typical) = 0;
 
   virtual std::unique_ptr<Queue> make_queue() = 0;

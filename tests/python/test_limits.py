@@ -164,6 +164,18 @@ def test_the_rows_of_a_long_loop_keep_their_order(trips):
     assert_same(got, np.outer(np.arange(trips), [1, -2]))
 
 
+@pytest.mark.parametrize("count", [64, 65, 2000])
+def test_a_split_by_many_lengths_that_only_a_run_knows(count):
+    engine = conrod.build(
+        graph("y = SplitToSequence(x, s)", f"float[n] x, int64[{count}] s"), "cpu"
+    )
+    lengths = np.arange(count) % 3
+    x = np.arange(lengths.sum(), dtype=np.float32)
+    assert_same(engine.run({"x": x, "s": lengths})["y"], np.split(x, lengths.cumsum()[:-1]))
+    with pytest.raises(conrod.Error, match=f"the parts hold {x.size} elements, but the axis has 1"):
+        engine.run({"x": x[:1], "s": lengths})
+
+
 def sampled_boxes(mode, count):
     return graph(
         f'y = RoiAlign<mode = "{mode}", sampling_ratio = 1000000>(x, boxes, images)',

@@ -240,7 +240,8 @@ void RandomGroup::check(Layout output, std::map<std::string, int>& tactics_run) 
         !multiplies_bytes(group_))
       continue;
     plan::WeightStore weights;
-    std::vector<plan::Tactic> tactics = ranked_tactics(machine, weights, group_, {});
+    const ir::Binding typical;
+    std::vector<plan::Tactic> tactics = ranked_tactics(machine, weights, group_, typical);
     tactics.pop_back();
     for (const plan::Tactic& tactic : tactics) {
       if (machine->halves != nullptr && !(coarse_ && tactic.name.ends_with("bf16"))) continue;
