@@ -169,7 +169,10 @@ class Context::Instance {
 
   void point(void*& argument, const Location& location, char* arena) {
     const Buffer& buffer = schedule_.buffers[location.buffer];
-    const int64_t offset = location.offset.evaluate(binding_) * size_of(buffer.dtype);
+    // A view of an empty buffer may start beyond it, and the buffer may have no address.
+    const bool is_empty = buffer.count.evaluate(binding_) == 0;
+    const int64_t offset =
+        is_empty ? 0 : location.offset.evaluate(binding_) * size_of(buffer.dtype);
     if (buffer.kind == Buffer::Kind::Arena) {
       argument = arena + layout_.offsets[location.buffer] + offset;
     } else if (buffer.kind == Buffer::Kind::Constant) {
