@@ -266,6 +266,12 @@ void RandomGroup::check(Layout output, std::map<std::string, int>& tactics_run) 
   }
 }
 
+Shape lopsided(RandomGroup& group, int rank) {
+  Shape shape = group.shape(rank, 5);
+  if (rank > 0) shape[group.between(0, rank - 1)] = group.between(1, group.pick({40, 600}));
+  return shape;
+}
+
 void check_groups(int count, plan::Demand::Layout output, const std::vector<std::string>& tactics,
                   FunctionRef<void(RandomGroup&)> make) {
   std::map<std::string, int> tactics_run;

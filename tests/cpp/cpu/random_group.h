@@ -74,6 +74,9 @@ class RandomGroup {
   bool coarse_ = false;
 };
 
+/// A shape with one long axis.
+Shape lopsided(RandomGroup& group, int rank);
+
 /// Checks `count` groups that `make` fills in, and expects each of `tactics` to have run.
 void check_groups(int count, plan::Demand::Layout output, const std::vector<std::string>& tactics,
                   FunctionRef<void(RandomGroup&)> make);
