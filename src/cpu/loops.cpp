@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "base/error.h"
 
 namespace conrod::cpu {
 namespace {
@@ -184,10 +183,6 @@ void Grid::for_blocks(Machine& machine, double cycles_per_element,
       visit({row, count, column, std::min(width, columns.count() - column)});
     });
   });
-}
-
-void refuse_index(int64_t index, int64_t size) {
-  fail("index {} is out of range for an axis of size {}", index, size);
 }
 
 void copy_matrix(int64_t size, Strided<const void> from, Strided<void> to, int64_t rows,

@@ -5,6 +5,7 @@
 
 #include "base/tensor.h"
 #include "cpu/machine.h"
+#include "reference/position.h"
 
 namespace conrod::cpu {
 
@@ -86,13 +87,8 @@ struct Grid {
                   FunctionRef<void(const Block&)> visit) const;
 };
 
-[[noreturn]] void refuse_index(int64_t index, int64_t size);
-
-/// Where an index into `axis` leads, counting from its end if it is negative.
 inline int64_t indexed_offset(int64_t index, simd::Span axis) {
-  const int64_t position = index < 0 ? index + axis.count : index;
-  if (static_cast<uint64_t>(position) >= axis.count) refuse_index(index, axis.count);
-  return position * axis.step;
+  return reference::position_of(index, axis.count) * axis.step;
 }
 
 /// A matrix in memory. Steps count elements.

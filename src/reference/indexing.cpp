@@ -6,18 +6,13 @@
 #include "reference/elements.h"
 #include "reference/evaluate.h"
 #include "reference/operations.h"
+#include "reference/position.h"
 #include "reference/rows.h"
 
 namespace conrod::reference {
 namespace {
 
 using ir::op::Combine;
-
-int64_t position_of(int64_t index, int64_t size) {
-  CONROD_CHECK(index >= -size && index < size, "index {} is out of range for an axis of size {}",
-               index, size);
-  return index < 0 ? index + size : index;
-}
 
 Shape element_starts(const Tensor& x, const Tensor& indices, int axis) {
   const Tensor wide = convert(indices, DType::Int64);
@@ -91,6 +86,10 @@ void for_non_zero(const Tensor& x, Visit visit) {
 }
 
 }  // namespace
+
+void refuse_index(int64_t index, int64_t size) {
+  fail("index {} is out of range for an axis of size {}", index, size);
+}
 
 Tensor gather(const Tensor& x, const Tensor& indices, int axis) {
   const Tensor wide = convert(indices, DType::Int64);
