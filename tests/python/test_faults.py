@@ -4,7 +4,6 @@ The CPU has nothing slow to cache, so most of these use the idle GPU, whose kern
 but never run.
 """
 
-import contextlib
 import os
 import resource
 import signal
@@ -66,6 +65,11 @@ def entries():
     return {path.name: path.read_bytes() for path in Path("cache").glob("*")}
 
 
+def finished_entries():
+    """Safe to ask beside a running build, whose temporary files come and go."""
+    return list(Path("cache").glob("[0-9a-f]*"))
+
+
 def kernels_in(engine):
     with zipfile.ZipFile(engine) as archive:
         return {name: archive.read(name) for name in archive.namelist() if "cache/" in name}
@@ -75,10 +79,18 @@ def limit_files_to(size):
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
-def open_files(process):
-    with contextlib.suppress(OSError):
-        return [os.readlink(link) for link in Path(f"/proc/{process.pid}/fd").iterdir()]
-    return []
+def pause(process):
+    """Returns once it stands still, or false if it has ended."""
+    process.send_signal(signal.SIGSTOP)
+    if process.returncode is not None:
+        return False
+    change = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+    return change.si_code == os.CLD_STOPPED
+
+
+def bytes_open_in(folder, process):
+    links = Path(f"/proc/{process.pid}/fd").iterdir()
+    return sum(link.stat().st_size for link in links if link.readlink().parent == folder)
 
 
 def test_a_build_that_is_killed_as_it_writes_leaves_the_old_engine_and_no_litter(scratch):
@@ -88,12 +100,12 @@ def test_a_build_that_is_killed_as_it_writes_leaves_the_old_engine_and_no_litter
     conrod.build(models.dense(), "cpu").save("out/e")
     old = Path("out/e").read_bytes()
     process = subprocess.Popen([CONROD, "build", "m.onnx", "--device", "cpu", "-o", "out/e"])
-    # It first tries the place, and only later holds a file open there for long.
-    seen = 0
-    while process.poll() is None and seen < 2:
-        process.send_signal(signal.SIGSTOP)
-        seen = seen + 1 if any(f"{scratch}/out/" in path for path in open_files(process)) else 0
-        process.send_signal(signal.SIGKILL if seen == 2 else signal.SIGCONT)
+    while pause(process):
+        # The whole file has a temporary name for an instant, which a kill would leave behind.
+        if bytes_open_in(scratch / "out", process) and os.listdir("out") == ["e"]:
+            process.kill()
+            break
+        process.send_signal(signal.SIGCONT)
         time.sleep(0.001)
     process.wait()
     assert os.listdir("out") == ["e"]
@@ -104,11 +116,11 @@ def test_a_build_that_is_killed_as_it_writes_leaves_the_old_engine_and_no_litter
 @pytest.mark.parametrize("after", [1, 2, 3])
 def test_a_killed_build_leaves_the_cache_whole(after, card):
     process = subprocess.Popen([CONROD, *BUILD], stdout=subprocess.DEVNULL, **card())
-    while process.poll() is None and len(entries()) < after:
+    while process.poll() is None and len(finished_entries()) < after:
         time.sleep(0.001)
     process.kill()
     process.wait()
-    left = {path: path.stat().st_ino for path in Path("cache").glob("[0-9a-f]*")}
+    left = {path: path.stat().st_ino for path in finished_entries()}
     call(*BUILD, **card())
     assert left
     assert left == {path: path.stat().st_ino for path in left}, "an entry was made again"
