@@ -33,6 +33,29 @@ double share_stepped(const Tensor& actual, const Tensor& expected) {
   return static_cast<double>(stepped) / static_cast<double>(b.count());
 }
 
+/// Each cast of the anchor's result to Float32 is followed by a product with `factor`.
+plan::Formula with_scaled_anchor(const plan::Formula& formula, float factor) {
+  using Step = plan::Formula::Step;
+  std::vector<Step> steps;
+  std::vector<int> places;
+  const auto add = [&](Step step) {
+    steps.push_back(std::move(step));
+    return static_cast<int>(steps.size()) - 1;
+  };
+  for (Step step : formula.steps) {
+    for (int& argument : step.arguments) argument = places[argument];
+    const bool casts_anchor = step.kind == Step::Kind::Apply && step.fn == ir::Fn::Cast &&
+                              step.dtype == DType::Float32 &&
+                              steps[step.arguments[0]].kind == Step::Kind::Anchor;
+    places.push_back(add(std::move(step)));
+    if (!casts_anchor) continue;
+    const int by = add({Step::Kind::Immediate, DType::Float32, 0, Tensor::scalar(factor)});
+    places.back() =
+        add({Step::Kind::Apply, DType::Float32, 0, {}, ir::Fn::Mul, {places.back(), by}});
+  }
+  return {steps};
+}
+
 }  // namespace
 
 PlainGroup::PlainGroup(plan::Group group, const ir::Binding& binding, std::vector<Tensor> inputs,
@@ -58,13 +81,24 @@ void PlainGroup::copy_outputs_of(const PlainGroup& other) const {
   }
 }
 
-double PlainGroup::error_of_outputs() const {
+PlainGroup PlainGroup::evaluated_aside() const {
   PlainGroup again = *this;
   for (size_t i = 0; i < outputs_.size(); ++i) {
     plan::Operand& operand = again.group_.outputs[i];
     point(operand, again.outputs_[i], {operand.dtype, ir::evaluate(operand.shape, binding_)});
   }
   again.evaluate();
+  return again;
+}
+
+double PlainGroup::error_from_rounded_sums() const {
+  PlainGroup nudged = *this;
+  nudged.group_.formula = with_scaled_anchor(group_.formula, 1 + 0x1p-20F);
+  return difference(nudged.evaluated_aside().outputs_[0], evaluated_aside().outputs_[0]).error;
+}
+
+double PlainGroup::error_of_outputs() const {
+  const PlainGroup again = evaluated_aside();
   double error = 0;
   for (int i = 0; i < std::ssize(outputs_); ++i) {
     const Tensor actual = output(i);

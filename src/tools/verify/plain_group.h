@@ -25,6 +25,9 @@ class PlainGroup {
   /// values may fall on the other side of a step, and those count by their share.
   double error_of_outputs() const;
   bool rounds() const;
+  /// How far the outputs move if the anchor's Int32 sums are a few roundings off as floats. A zero
+  /// point that is taken off after that may cancel most of their digits.
+  double error_from_rounded_sums() const;
   /// The anchor's result, before the formula.
   Tensor anchor_result() const;
   /// The same group with the factors of its contraction rounded, as tensor cores take them.
@@ -32,6 +35,8 @@ class PlainGroup {
 
  private:
   Tensor gather(const plan::Operand& operand, const Tensor& memory) const;
+  /// The same group, evaluated into dense outputs of its own.
+  PlainGroup evaluated_aside() const;
   /// Points `operand` at a dense tensor that broadcasts to its shape.
   static void point(plan::Operand& operand, Tensor& memory, const Tensor& dense);
 

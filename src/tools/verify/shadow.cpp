@@ -195,8 +195,6 @@ class Stretch {
     };
     if (precision_ == plan::Precision::Bf16 || stores(DType::BFloat16)) return 4e-2;
     if (!is_float(step.group.output().dtype) || group.rounds()) return 1e-2;
-    // Sums of levels become floats before their zero point is taken off, which cancels digits.
-    if (step.group.anchor && step.group.formula.steps.front().dtype == DType::Int32) return 1e-2;
     return precision_ != plan::Precision::Fp32 || stores(DType::Float16) ? 1e-2 : 2e-4;
   }
 
@@ -207,7 +205,10 @@ class Stretch {
     if (error > allowed && narrows_operands(step)) {
       error = std::min(error, actual.with_operands_in(storage_type(precision_)).error_of_outputs());
     }
-    if (error > allowed) seen.miscalculation = error;
+    const bool sums_integers =
+        step.group.anchor && step.group.formula.steps.front().dtype == DType::Int32;
+    if (error > allowed && !(sums_integers && error <= allowed + actual.error_from_rounded_sums()))
+      seen.miscalculation = error;
   }
 
   const plan::Schedule& schedule_;
