@@ -38,8 +38,10 @@ class AttentionJob : public Job {
         pitch_(round_up(keys_.packing().columns(), simd::kMaxLanes)),
         blocks_(balanced_cut(ceil_div(queries_, unit_), kMostQueries / unit_, heads_.count(),
                              2.0 / static_cast<double>(unit_), machine_.threads())),
-        packed_keys_(workspace_.add<float>(keys_.packing().size(), machine_.threads())),
-        packed_values_(workspace_.add<float>(values_.packing().size(), machine_.threads())),
+        packed_keys_(
+            workspace_.add<float>(in_place_ ? 0 : keys_.packing().size(), machine_.threads())),
+        packed_values_(
+            workspace_.add<float>(in_place_ ? 0 : values_.packing().size(), machine_.threads())),
         taps_(workspace_.add<simd::Tap>(in_place_ ? pitch_ : 0, machine_.threads())),
         scores_(
             workspace_.add<float>((blocks_.largest() * unit_ + 1) * pitch_, machine_.threads())),
