@@ -28,6 +28,7 @@ import conrod
 
 T = TypeVar("T")
 WIDTH = 32
+PAIRS = 9
 
 
 class Cost(NamedTuple):
@@ -172,6 +173,12 @@ REWRITTEN = {
     "int8, dequantised to float32": (
         "n,2500", "d{i} = DequantizeLinear(w{i}, s) v{j} = MatMul(v{i}, d{i})", (2500, 2500), "i1",
     ),
+    "int8, by MatMulInteger": (
+        "n,2500",
+        "q{i}, k{i}, z{i} = DynamicQuantizeLinear(v{i}) m{i} = MatMulInteger(q{i}, w{i}, z{i})"
+        " v{j} = Cast <to = 1> (m{i})",
+        (2500, 2500), "i1",
+    ),
 }  # fmt: skip
 
 
@@ -242,16 +249,18 @@ def report_weights(device: str) -> None:
 
 
 def report_growth(device: str) -> None:
-    print("On one thread, in processor time, the least of three.\n")
+    print(f"On one thread, in processor time: the median of {PAIRS} pairs of runs.\n")
     print("| job | cost | at 10 times the job | time grows | memory grows |\n|---|---|---|---|---|")
     for title, function, size in (
         ("building {:,} nodes", by_nodes, 5000),
-        ("running a batch of {:,}", by_batch, 100_000),
+        # Too large for the last-level cache, which would favour the smaller job.
+        ("running a batch of {:,}", by_batch, 500_000),
         ("running {:,} trips of a loop", by_trips, 100_000),
     ):
-        small, large = (
-            min(alone(function, device, n) for _ in range(3)) for n in (size, 10 * size)
-        )
+        # A shared core changes its pace, so only neighbouring runs compare.
+        pairs = [[alone(function, device, n) for n in (size, 10 * size)] for _ in range(PAIRS)]
+        pairs.sort(key=lambda pair: pair[1].processor_seconds / pair[0].processor_seconds)
+        small, large = pairs[PAIRS // 2]
         costs = " | ".join(
             f"{c.processor_seconds:.2f} s, {c.megabytes:.0f} MB" for c in (small, large)
         )

@@ -83,7 +83,8 @@ inline const Tensor* Value::constant() const {
 
 /// Whether it is a convolution or a product of UInt8 by Int8, whose sums are Int32.
 inline bool multiplies_bytes(const Node& node) {
-  return node.op.is<op::Conv, op::MatMul>() && node.inputs[0].dtype() != node.inputs[1].dtype();
+  return node.op.is<op::Conv, op::MatMul>() && node.inputs[0].dtype() == DType::UInt8 &&
+         node.inputs[1].dtype() == DType::Int8;
 }
 
 /// What the graphs of one model have used up between them, and what they may.

@@ -310,7 +310,8 @@ class Rules {
 
   /// Products of UInt8 by Int8 add up in Int32. Other factors share their type with the result.
   Types sums(Dims shape) const {
-    if (in_[0].dtype == DType::UInt8 && in_[1].dtype == DType::Int8) {
+    const bool by_bytes = in_[1].dtype == DType::Int8;
+    if (by_bytes && (in_[0].dtype == DType::UInt8 || in_[0].dtype == DType::Int32)) {
       return {{DType::Int32, std::move(shape)}};
     }
     same_dtype(0, 2);

@@ -250,7 +250,8 @@ struct Norm {
   CONROD_FIELDS(axes, epsilon, centre);
 };
 
-// Contractions. A bias is a Map that follows.
+// Contractions. A bias is a Map that follows. A MatMul or a Conv of UInt8 or Int32 by Int8 gives
+// Int32.
 
 /// ([..., M, K], [..., K, N]), with the leading axes broadcast.
 struct MatMul {

@@ -2,7 +2,10 @@
 #include <algorithm>
 #include <map>
 
+#include "base/file.h"
 #include "base/report.h"
+#include "passes/byte_weights.h"
+#include "passes/integers.h"
 #include "passes/match.h"
 #include "passes/optimise.h"
 #include "reference/fold_later.h"
@@ -26,13 +29,16 @@ class Dequantised {
 
   std::optional<reference::CodedWeights> encode(const ir::Graph& graph) const {
     Shape blocks = ir::evaluate(codes_.shape());
-    const auto codes = as_blocks(reference::fold_aside(graph, codes_), blocks);
+    const std::optional<Tensor> stored = reference::fold_aside(graph, codes_);
+    const auto codes = as_blocks(stored, blocks);
     blocks[within_axis()] = 1;
     const auto scales = as_blocks(reference::fold_aside(graph, scale_), blocks);
     const auto zeros =
         as_blocks(zero_ ? reference::fold_aside(graph, zero_) : Tensor::scalar(0.F), blocks);
-    if (!codes || !scales || !zeros) return std::nullopt;
-    return reference::encode({*codes, *zeros, *scales});
+    if (!stored || !codes || !scales || !zeros) return std::nullopt;
+    std::optional<reference::CodedWeights> coded = reference::encode({*codes, *zeros, *scales});
+    release_pages({stored->bytes(), stored->owner()});
+    return coded;
   }
 
  private:
@@ -112,7 +118,7 @@ class Coder {
   void run() {
     for (auto node = graph_.nodes.begin(); node != graph_.nodes.end(); ++node) {
       if (is_codable(*node)) recode(node);
-      if (!holds_codable(*node)) continue;
+      if (!holds_quantised(*node)) continue;
       node->op = node->op.with_subgraphs([&](const ir::Subgraph& subgraph) -> ir::Subgraph {
         ir::Graph copy = ir::specialise(*subgraph, {}, reference::fold_later);
         settle_weights(copy, runs_);
@@ -132,9 +138,10 @@ class Coder {
            runs_({op::CodedMatMul{}, node.inputs, node.types, node.origins});
   }
 
-  bool holds_codable(const Node& node) const {
+  bool holds_quantised(const Node& node) const {
     return std::ranges::any_of(node.op.subgraphs(), [&](const ir::Subgraph& subgraph) {
-      return ir::any_node(*subgraph, [&](const Node& inner) { return is_codable(inner); });
+      return ir::any_node(
+          *subgraph, [&](const Node& inner) { return is_codable(inner) || widens_weights(inner); });
     });
   }
 
@@ -165,6 +172,7 @@ class Coder {
 
 void settle_weights(ir::Graph& graph, FunctionRef<bool(const Node&)> runs) {
   Coder(graph, runs).run();
+  if (runs_on_bytes(runs)) keep_byte_weights(graph);
   reference::fold_waiting(graph);
 }
 

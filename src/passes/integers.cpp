@@ -16,10 +16,32 @@ constexpr int64_t kWord = 4;
 /// A longer sum of products of bytes could overflow.
 constexpr int64_t kLongestSum = 1 << 16;
 
-bool runs_on_bytes(Runs runs, const ir::Op& op, const Dims& x, const Dims& weights) {
+bool accepts_bytes(Runs runs, const ir::Op& op, const Dims& x, const Dims& weights) {
   Node left = {.op = op::Input{}, .types = {{DType::UInt8, x}}};
   Node right = {.op = op::Input{}, .types = {{DType::Int8, weights}}};
   return runs({.op = op, .inputs = {left.output(), right.output()}, .types = {{DType::Int32, x}}});
+}
+
+/// A few columns at a time, since all of a large matrix's floats would take four times its room.
+std::optional<WeightLevels> levels_of_codes(const op::CodedMatMul& op, const Tensor& words,
+                                            int64_t depth) {
+  constexpr int64_t kColumns = 128;
+  const int64_t columns = words.shape()[1];
+  reference::Tensors levels;
+  reference::Tensors steps;
+  reference::Tensors sums;
+  for (int64_t first = 0; first < columns; first += kColumns) {
+    const Shape size = {words.shape()[0], std::min(kColumns, columns - first)};
+    const Tensor floats =
+        reference::decode(op, reference::slice(words, {0, first}, size, {1, 1}), depth);
+    const std::optional<WeightLevels> part = weight_levels(reference::transpose(floats, {1, 0}));
+    if (!part) return std::nullopt;
+    levels.push_back(part->levels);
+    steps.push_back(part->steps);
+    sums.push_back(part->sums);
+  }
+  return WeightLevels{reference::concat(levels, 0), reference::concat(steps, 0),
+                      reference::concat(sums, 0)};
 }
 
 /// A convolution or a product of bytes by constant weights.
@@ -49,7 +71,7 @@ class IntegerLayer {
     Dim& depth = weights_shape[conv_ != nullptr ? 1 : 0];
     depth = depth + filler();
     const ir::Op op = conv_ != nullptr ? value_.node->op : op::MatMul{};
-    if (!runs_on_bytes(runs, op, x_shape, weights_shape)) return {};
+    if (!accepts_bytes(runs, op, x_shape, weights_shape)) return {};
     const std::optional<WeightLevels> weights = find_levels(b);
     if (!weights) return {};
 
@@ -68,10 +90,7 @@ class IntegerLayer {
   int64_t columns() const { return shape_[conv_ != nullptr ? 0 : 1].value(); }
 
   std::optional<WeightLevels> find_levels(Rewriter& b) const {
-    if (coded_ != nullptr) {
-      const Tensor floats = reference::decode(*coded_, *weights_.constant(), shape_[0].value());
-      return weight_levels(reference::transpose(floats, {1, 0}));
-    }
+    if (coded_ != nullptr) return levels_of_codes(*coded_, *weights_.constant(), shape_[0].value());
     const Value rows = conv_ != nullptr ? weights_ : b.transpose_matrix(weights_);
     return rows.constant() != nullptr ? weight_levels(*rows.constant()) : std::nullopt;
   }
@@ -133,6 +152,12 @@ bool is_too_large_for_floats(const Tensor& offset) {
                              [](int32_t term) { return term > kLargest || term < -kLargest; });
 }
 
+/// Such as the rows' totals times the shifts of the weights' columns.
+bool is_outer_product(Value value) {
+  return is_map(value, Fn::Mul) && input_of(value).shape() != value.shape() &&
+         input_of(value, 1).shape() != value.shape();
+}
+
 /// Sums that end as floats become floats at once, which is the type that vector formulas work in.
 Value sums_as_floats(Rewriter& b, Value value) {
   if (!is_map(value, Fn::Cast) || value.dtype() != DType::Float32) return {};
@@ -141,6 +166,11 @@ Value sums_as_floats(Rewriter& b, Value value) {
   const auto as_float = [&](Value x) { return b.cast(x, DType::Float32); };
   if (is_map(sums, Fn::Add)) {
     const Value offset = input_of(sums, 1);
+    if (is_outer_product(offset)) {
+      const Value floats =
+          b.map(Fn::Mul, {as_float(input_of(offset)), as_float(input_of(offset, 1))});
+      return b.map(Fn::Add, {as_float(input_of(sums)), floats});
+    }
     const Tensor* constant = offset.constant();
     const bool is_bias =
         constant != nullptr ? !is_too_large_for_floats(*constant) : offset.shape() != sums.shape();
@@ -163,23 +193,35 @@ Value pool_as_floats(Rewriter& b, Value value) {
   return b.cast(b(*pool, {b.cast(input_of(value), DType::Float32)}), dtype);
 }
 
+/// Whether `keep_byte_weights` gave it Int8 weights, and its input is not yet bytes.
+bool is_half_narrowed(const Node& node) {
+  return node.op.is<op::Conv, op::MatMul>() && node.inputs[0].dtype() == DType::Int32 &&
+         node.inputs[1].dtype() == DType::Int8;
+}
+
+Value widen_weights(Rewriter& b, Value value) {
+  if (!is_half_narrowed(*value.node)) return {};
+  return b(value.node->op, {input_of(value), b.cast(input_of(value, 1), DType::Int32)});
+}
+
 }  // namespace
+
+bool runs_on_bytes(Runs runs) { return accepts_bytes(runs, op::MatMul{}, {1, kWord}, {kWord, 1}); }
 
 bool multiply_levels(ir::Graph& graph, Runs runs) {
   const auto is_quantised = [](Node& node) {
     return node.op.is<op::Conv, op::MatMul, op::CodedMatMul>() &&
            IntegerLayer(node.output()).may_take_levels();
   };
-  if (std::ranges::none_of(graph.nodes, is_quantised) ||
-      !runs_on_bytes(runs, op::MatMul{}, {1, kWord}, {kWord, 1})) {
-    return false;
-  }
+  const auto has_work = [&](Node& node) { return is_half_narrowed(node) || is_quantised(node); };
+  if (std::ranges::none_of(graph.nodes, has_work) || !runs_on_bytes(runs)) return false;
   rewrite_fully(graph, [](Rewriter& b, Value value) { return through_unsigned_levels(b, value); });
   rewrite_fully(graph, [&](Rewriter& b, Value value) {
     return is_quantised(*value.node) ? IntegerLayer(value).with_levels(b, runs)
                                      : pool_as_floats(b, value);
   });
   rewrite_fully(graph, [](Rewriter& b, Value value) { return sums_as_floats(b, value); });
+  rewrite_fully(graph, [](Rewriter& b, Value value) { return widen_weights(b, value); });
   return true;
 }
 

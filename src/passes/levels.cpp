@@ -11,13 +11,6 @@ namespace {
 /// What turns a signed level into an unsigned one.
 constexpr int kOffset = 128;
 
-bool is_widened_byte(Value value) {
-  if (!is_map(value, Fn::Cast)) return false;
-  const DType from = input_of(value).dtype();
-  return (from == DType::UInt8 || from == DType::Int8) &&
-         (value.dtype() == DType::Float32 || value.dtype() == DType::Int32);
-}
-
 Value viewed(Rewriter& b, Value value, const Values& views) {
   for (const Value& view : std::views::reverse(views)) value = b(view.node->op, {value});
   return value;
@@ -57,6 +50,13 @@ std::optional<float> step_of(std::span<const int32_t> row, int8_t* levels) {
 }
 
 }  // namespace
+
+bool is_widened_byte(Value value) {
+  if (!is_map(value, Fn::Cast)) return false;
+  const DType from = input_of(value).dtype();
+  return (from == DType::UInt8 || from == DType::Int8) &&
+         (value.dtype() == DType::Float32 || value.dtype() == DType::Int32);
+}
 
 std::optional<Levels> Levels::behind(Value value) {
   Levels levels;
@@ -116,11 +116,14 @@ Value Levels::scale(Rewriter& b) const {
 std::optional<WeightLevels> weight_levels(const Tensor& rows) {
   const int64_t count = rows.shape()[0];
   const int64_t length = rows.count() / count;
-  WeightLevels found = {
-      {DType::Int8, rows.shape()}, {DType::Float32, {count}}, {DType::Int32, {count}}};
+  const bool are_levels = rows.dtype() == DType::Int8;
+  WeightLevels found = {are_levels ? rows : Tensor(DType::Int8, rows.shape()),
+                        {DType::Float32, {count}},
+                        {DType::Int32, {count}}};
   for (int64_t row = 0; row < count; ++row) {
     int8_t* levels = found.levels.data<int8_t>() + row * length;
-    const auto step = rows.dtype() == DType::Int32
+    const auto step = are_levels ? 1
+                      : rows.dtype() == DType::Int32
                           ? step_of(rows.values<int32_t>().subspan(row * length, length), levels)
                           : step_of(rows.values<float>().subspan(row * length, length), levels);
     if (!step) return std::nullopt;

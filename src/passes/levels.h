@@ -7,6 +7,9 @@
 
 namespace conrod::passes {
 
+/// Whether it is a Cast of UInt8 or Int8 to Float32 or Int32.
+bool is_widened_byte(Value value);
+
 /// A value that is `(bytes - zero point) * scales`, seen through some views.
 class Levels {
  public:
@@ -37,8 +40,8 @@ struct WeightLevels {
   Tensor steps;
   Tensor sums;
 };
-/// `rows` is a Float32 or Int32 tensor whose first axis counts the rows. Constants are folded as a
-/// model is read, so the steps of quantised weights have to be found again from their values.
+/// `rows` is a Float32, Int32 or Int8 tensor whose first axis counts the rows. Constants are folded
+/// as a model is read, so the steps of quantised weights have to be found again from their values.
 std::optional<WeightLevels> weight_levels(const Tensor& rows);
 
 /// For a Cast from Int8 levels that were only just made: the same by way of UInt8 levels.

@@ -6,7 +6,7 @@
 namespace conrod::passes {
 
 /// Does the work on weights that lowering left waiting. Where `runs` accepts a CodedMatMul, those
-/// of a product that are quantised stay so.
+/// of a product that are quantised stay so. Those of integer layers stay bytes, for `decompose`.
 void settle_weights(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs);
 
 /// For a device with no kernels on 16-bit floats. Contractions and reductions of those compute in

@@ -104,6 +104,19 @@ def test_the_memory_of_dead_outputs_is_free_for_any_engine():
     assert result.stdout.split() == ["-1.0"] * 3
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_integer_products_build_without_widening_their_weights(dtype, scratch):
+    step = """q{i}, s{i}, z{i} = DynamicQuantizeLinear(v{i})
+        m{i} = MatMulInteger(q{i}, w{i}, z{i}) v{j} = Cast <to = 1> (m{i})"""
+    nodes = " ".join(step.format(i=i, j=i + 1) for i in range(16))
+    random = np.random.default_rng(0)
+    weights = {f"w{i}": random.integers(0, 256, (1000, 1000)).astype(dtype) for i in range(16)}
+    models.save(parse(f"(float[n,1000] v0) => (v16) {{ {nodes} }}", **weights), "m.onnx")
+    if "portable" in conrod.inspect(conrod.build("m.onnx", "cpu")):
+        pytest.skip("this processor multiplies bytes as floats")
+    call("build", "m.onnx", "--device", "cpu", env=os.environ | {"CONROD_MEMORY_LIMIT": "40MB"})
+
+
 def test_a_limit_that_is_no_number_is_explained(scratch):
     arguments = ("build", models.save(models.dense(), "m.onnx"), "--device", "cpu")
     error = refusal(*arguments, env=os.environ | {"CONROD_MEMORY_LIMIT": "plenty"})

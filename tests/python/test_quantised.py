@@ -170,6 +170,65 @@ def test_operators_on_levels_are_exact(seed, device):
     np.testing.assert_array_equal(conrod.build(model, device).run({"x": x})["y"], by_onnx(model, x))
 
 
+def centred_weights(random, shape, axis):
+    """Codes of either sign, narrow or over their whole range, with one zero point or a channel's."""
+    dtype = random.choice([np.uint8, np.int8])
+    low, high = ((0, 256), (100, 160), (0, 9), (250, 256))[random.integers(4)]
+    lowest = np.iinfo(dtype).min
+    codes = dtype(random.integers(low, high, shape) + lowest)
+    zero = dtype(random.integers(0, 256, ((), shape[axis])[random.integers(2)]) + lowest)
+    others = [each for each in range(len(shape)) if each != axis]
+    return codes, zero, np.int64(codes) - (np.expand_dims(zero, others) if zero.ndim else zero)
+
+
+@pytest.mark.usefixtures("_every_isa")
+@pytest.mark.parametrize("seed", range(16))
+def test_integer_products_take_weights_with_any_zero_point(seed, device):
+    random = np.random.default_rng(seed)
+    depth, columns = ((1, 1), (7, 33), (64, 1), (301, 260))[seed % 4]
+    codes, zero, weights = centred_weights(random, (depth, columns), 1)
+    text = f"""(uint8[N,3,{depth}] x) => (int32[N,3,{columns}] y, float[N,3,{columns}] wide) {{
+        y = MatMulInteger(x, w, level, zero)
+        turned = BitwiseNot(x)
+        sums = MatMulInteger(turned, w, level, zero)
+        wide = Cast <to = 1> (sums) }}"""
+    engine = conrod.build(parse(text, w=codes, zero=zero, level=np.uint8(131)), device)
+    for batch in (0, 1, 20):
+        x = np.uint8(random.integers(0, 256, (batch, 3, depth)))
+        got = engine.run({"x": x})
+        np.testing.assert_array_equal(got["y"], (np.int64(x) - 131) @ weights)
+        np.testing.assert_array_equal(got["wide"], (np.int64(~x) - 131) @ weights)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_integer_convolutions_take_weights_with_any_zero_point(seed, device):
+    random = np.random.default_rng(seed)
+    channels, columns = ((3, 5), (256, 260))[seed % 2]
+    codes, zero, weights = centred_weights(random, (columns, channels, 1, 1), 0)
+    text = f"""(uint8[2,{channels},3,4] x) => (int32[2,{columns},3,4] y) {{
+        y = ConvInteger(x, w, level, zero) }}"""
+    engine = conrod.build(parse(text, w=codes, zero=zero, level=np.uint8(7)), device)
+    x = np.uint8(random.integers(0, 256, (2, channels, 3, 4)))
+    want = np.einsum("nchw,oc->nohw", np.int64(x) - 7, weights[..., 0, 0])
+    np.testing.assert_array_equal(engine.run({"x": x})["y"], want)
+
+
+def test_weights_beyond_int8_are_multiplied_as_bytes_in_a_branch(scratch):
+    random = np.random.default_rng(0)
+    codes = np.uint8(random.integers(0, 256, (300, 260)))
+    text = """(uint8[2,300] x, bool first) => (int32[2,260] y) {
+        y = If(first) <
+            then_branch = a () => (int32[2,260] p) { p = MatMulInteger(x, w, zero, zero) },
+            else_branch = b () => (int32[2,260] q) { q = MatMulInteger(x, w) }> }"""
+    model = parse(text, w=codes, zero=np.uint8(90))
+    engine, x = conrod.build(model, "cpu"), np.uint8(random.integers(0, 256, (2, 300)))
+    for first, zero in ((True, 90), (False, 0)):
+        got = engine.run({"x": x, "first": np.array(first)})["y"]
+        np.testing.assert_array_equal(got, (np.int64(x) - zero) @ (np.int64(codes) - zero))
+    # Each branch has a second product, for its rows' totals.
+    assert tactics_of(model, scratch).count("product int8") == 4
+
+
 DYNAMIC = """(float[N,70] x) => (float[N,33] y) {
     q, scale, zero = DynamicQuantizeLinear(x)
     sums = MatMulInteger(q, w, zero)
