@@ -93,21 +93,26 @@ def bytes_open_in(folder, process):
     return sum(link.stat().st_size for link in links if link.readlink().parent == folder)
 
 
+def is_killed_as_it_writes(folder):
+    process = subprocess.Popen([CONROD, "build", "m.onnx", "--device", "cpu", "-o", folder / "e"])
+    while pause(process):
+        # The whole file has a temporary name for an instant, which a kill would leave behind.
+        if bytes_open_in(folder, process) and os.listdir(folder) == ["e"]:
+            process.kill()
+            break
+        process.send_signal(signal.SIGCONT)
+        time.sleep(0.001)
+    return process.wait() == -signal.SIGKILL
+
+
 def test_a_build_that_is_killed_as_it_writes_leaves_the_old_engine_and_no_litter(scratch):
     table = np.arange(1e7, dtype=np.float32)
     models.save(parse("(int64[n] i) => (y) { y = Gather(w, i) }", w=table), "m.onnx")
     (scratch / "out").mkdir()
     conrod.build(models.dense(), "cpu").save("out/e")
     old = Path("out/e").read_bytes()
-    process = subprocess.Popen([CONROD, "build", "m.onnx", "--device", "cpu", "-o", "out/e"])
-    while pause(process):
-        # The whole file has a temporary name for an instant, which a kill would leave behind.
-        if bytes_open_in(scratch / "out", process) and os.listdir("out") == ["e"]:
-            process.kill()
-            break
-        process.send_signal(signal.SIGCONT)
-        time.sleep(0.001)
-    process.wait()
+    # A build may write all of its file between two looks.
+    assert any(is_killed_as_it_writes(scratch / "out") for _ in range(20))
     assert os.listdir("out") == ["e"]
     if Path("out/e").read_bytes() != old:
         assert conrod.load("out/e", "cpu").run({"i": np.array([7])})["y"] == 7

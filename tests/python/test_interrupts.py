@@ -34,8 +34,8 @@ def endless(tmp_path):
 
 def test_ctrl_c_stops_a_build(device, tmp_path):
     script = """
-        press_ctrl_c_soon()
         try:
+            press_ctrl_c_soon()
             conrod.build(sys.argv[1], sys.argv[2], shapes=[{"v0": (n, 8)} for n in range(1, 1000)])
         except KeyboardInterrupt:
             print("stopped")
@@ -47,8 +47,8 @@ def test_ctrl_c_stops_a_build(device, tmp_path):
 def test_ctrl_c_stops_an_endless_run_and_the_engine_goes_on(device, endless):
     script = """
         engine = conrod.build(sys.argv[1], sys.argv[2])
-        press_ctrl_c_soon()
         try:
+            press_ctrl_c_soon()
             engine.run({"trips": 2**60, "x": [1, 2]})
         except KeyboardInterrupt:
             print(engine.run({"trips": 0, "x": [1, 2]})["y"])
