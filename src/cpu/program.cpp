@@ -20,6 +20,9 @@ bool is_native(DType dtype) { return dtype == DType::Float32 || dtype == DType::
 
 bool is_byte(DType dtype) { return dtype == DType::UInt8 || dtype == DType::Int8; }
 
+/// Whether a value lies in memory as it does in a slot. An Int32 keeps its bits there.
+bool is_word(DType dtype) { return dtype == DType::Float32 || dtype == DType::Int32; }
+
 using Widen = void (*)(Strided<const void> from, Strided<float> to, const Block& block);
 
 /// A BFloat16 in memory.
@@ -53,12 +56,12 @@ void gather_floats(Strided<const void> from, Strided<float> to, const Block& blo
 /// Null for a type that cannot be loaded.
 Widen widener(DType dtype) {
   switch (dtype) {
-    case DType::Float32: return gather_floats;
+    case DType::Float32:
+    case DType::Int32: return gather_floats;
     case DType::BFloat16: return widen<Half>;
     case DType::Bool:
     case DType::UInt8: return widen<uint8_t>;
     case DType::Int8: return widen<int8_t>;
-    case DType::Int32: return widen<int32_t>;
     case DType::Int64: return widen<int64_t>;
     default: return nullptr;
   }
@@ -96,6 +99,13 @@ bool works_on_floats(const Step& step, const FormulaSteps& steps) {
          std::ranges::all_of(step.arguments, [&](int i) { return is_native(steps[i].dtype); });
 }
 
+/// For a step that takes or gives Int32. Null if there is no kernel.
+simd::Map map_on_integers(const Step& step, DType from, const simd::MapKernels& map) {
+  if (from != DType::Int32) return step.fn == Fn::Cast && is_byte(from) ? map.to_integer : nullptr;
+  const DType gives = step.fn == Fn::Cast ? DType::Float32 : DType::Int32;
+  return step.dtype == gives ? map.find_on_integers(step.fn) : nullptr;
+}
+
 /// Rows of a pixel's colours or a box's corners would leave most of each vector empty.
 Grid widened(Grid grid) {
   constexpr int64_t kNarrow = 4;
@@ -131,8 +141,8 @@ bool Program::accepts(const plan::Group& group, const Machine& machine) {
   const DType result = group.formula.steps.back().dtype;
   const bool narrows = result == DType::Float32 && group.output().dtype == DType::BFloat16 &&
                        takes_halves(machine, group);
-  return (is_native(result) || is_byte(result)) && (result == group.output().dtype || narrows) &&
-         compile(group, machine, {});
+  return (is_native(result) || is_byte(result) || result == DType::Int32) &&
+         (result == group.output().dtype || narrows) && compile(group, machine, {});
 }
 
 Program::Program(const Problem& problem, Grid grid, std::optional<int> stored)
@@ -147,8 +157,12 @@ std::optional<Program::Instruction> Program::translate(const plan::Group& group,
   const FormulaSteps& steps = group.formula.steps;
   const Step& step = steps[number];
   if (step.kind == Step::Kind::Apply) {
-    if (step.fn == Fn::Cast && is_byte(step.dtype) &&
-        steps[step.arguments[0]].dtype == DType::Float32) {
+    const DType from = steps[step.arguments[0]].dtype;
+    if (from == DType::Int32 || step.dtype == DType::Int32) {
+      const simd::Map map = map_on_integers(step, from, machine.map);
+      return map != nullptr ? std::optional(Instruction{map, step.arguments}) : std::nullopt;
+    }
+    if (step.fn == Fn::Cast && is_byte(step.dtype) && from == DType::Float32) {
       const simd::MapKernels& map = machine.map;
       return Instruction{step.dtype == DType::Int8 ? map.to_signed : map.to_unsigned,
                          step.arguments};
@@ -165,6 +179,8 @@ std::optional<Program::Instruction> Program::translate(const plan::Group& group,
     if (loaded != step.dtype || widener(stored) == nullptr) return std::nullopt;
     return Instruction{.operand = step.input, .dtype = stored};
   }
+  if (step.kind == Step::Kind::Immediate && step.dtype == DType::Int32)
+    return Instruction{.value = std::bit_cast<float>(*step.value.data<int32_t>())};
   if (!is_native(step.dtype)) return std::nullopt;
   if (step.kind == Step::Kind::Anchor) {
     return Instruction{.operand = static_cast<int>(group.inputs.size())};
@@ -246,8 +262,7 @@ void Program::run_small(const plan::Arguments& arguments, const Block& block,
     if (instruction.map != nullptr) {
       std::array<simd::Strip, 3> in;
       for (int i = 0; const int slot : instruction.arguments) in[i++] = slots[slot];
-      if (&instruction == &instructions_.back() && output_type_ == DType::Float32 &&
-          out.column_step == 1) {
+      if (&instruction == &instructions_.back() && is_word(output_type_) && out.column_step == 1) {
         return instruction.map(in.data(), static_cast<float*>(out.data), out.row_step, block.rows,
                                block.columns);
       }
@@ -258,7 +273,7 @@ void Program::run_small(const plan::Arguments& arguments, const Block& block,
       result = {room, simd::kMaxPanel};
     } else {
       const auto [data, row_step, step] = locate(instruction.operand, size(instruction.dtype));
-      if (instruction.dtype == DType::Float32 && (step == 0 || step == 1)) {
+      if (is_word(instruction.dtype) && (step == 0 || step == 1)) {
         result = {static_cast<const float*>(data), row_step, step == 0};
       } else {
         widener(instruction.dtype)({data, row_step, step}, {own, pitch, 1}, block);

@@ -9,8 +9,8 @@
 
 namespace conrod::cpu {
 
-/// A formula on float32, Bool and bytes, as calls to vector kernels. The values in between stay in
-/// the first-level cache.
+/// A formula on float32, Bool, bytes and some Int32, as calls to vector kernels. The values in
+/// between stay in the first-level cache.
 class Program {
  public:
   static bool accepts(const plan::Group& group, const Machine& machine);

@@ -302,6 +302,10 @@ using Map = void (*)(const Strip* in, float* out, int64_t pitch, int64_t rows, i
 struct MapKernels {
   /// Null for a function that has no meaning on floats. Cast copies.
   Map (*find)(ir::Fn);
+  /// On Int32, whose bits the floats hold. Null for most functions. Cast gives Float32.
+  Map (*find_on_integers)(ir::Fn);
+  /// A Cast to Int32 of floats that are whole numbers within its range.
+  Map to_integer;
   /// a * b + c.
   Map multiply_add;
   /// x * sigmoid(x).

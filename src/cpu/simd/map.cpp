@@ -160,7 +160,32 @@ Map find(ir::Fn fn) {
   }
 }
 
+/// Unsigned, so that a result wraps around.
+using BitsTag = hn::RebindToUnsigned<Tag>;
+HWY_INLINE hn::Vec<BitsTag> bits(Vec x) { return hn::BitCast(BitsTag(), x); }
+
+HWY_INLINE Vec add_integers(Vec a, Vec b) { return hn::BitCast(kTag, bits(a) + bits(b)); }
+HWY_INLINE Vec subtract_integers(Vec a, Vec b) { return hn::BitCast(kTag, bits(a) - bits(b)); }
+HWY_INLINE Vec multiply_integers(Vec a, Vec b) { return hn::BitCast(kTag, bits(a) * bits(b)); }
+HWY_INLINE Vec negate_integer(Vec x) { return subtract_integers(zero(), x); }
+HWY_INLINE Vec from_integer(Vec x) { return hn::ConvertTo(kTag, hn::BitCast(WordTag(), x)); }
+HWY_INLINE Vec to_integer(Vec x) { return hn::BitCast(kTag, hn::ConvertTo(WordTag(), x)); }
+
+Map find_on_integers(ir::Fn fn) {
+  using enum ir::Fn;
+  switch (fn) {
+    case Cast: return kUnary<from_integer>;
+    case Neg: return kUnary<negate_integer>;
+    case Add: return kBinary<add_integers>;
+    case Sub: return kBinary<subtract_integers>;
+    case Mul: return kBinary<multiply_integers>;
+    default: return nullptr;
+  }
+}
+
 constexpr MapKernels kTable = {find,
+                               find_on_integers,
+                               kUnary<to_integer>,
                                map_of<multiply_add, 0, 1, 2>,
                                kUnary<silu>,
                                map_of<hard_swish, 0, 1, 2>,
