@@ -92,9 +92,13 @@ PlainGroup PlainGroup::evaluated_aside() const {
 }
 
 double PlainGroup::error_from_rounded_sums() const {
-  PlainGroup nudged = *this;
-  nudged.group_.formula = with_scaled_anchor(group_.formula, 1 + 0x1p-20F);
-  return difference(nudged.evaluated_aside().outputs_[0], evaluated_aside().outputs_[0]).error;
+  const auto result_with = [&](float factor) {
+    PlainGroup nudged = *this;
+    nudged.group_.formula = with_scaled_anchor(group_.formula, factor);
+    return nudged.evaluated_aside().outputs_[0];
+  };
+  constexpr float kNudge = 0x1p-21F;
+  return difference(result_with(1 + kNudge), result_with(1 - kNudge)).error;
 }
 
 double PlainGroup::error_of_outputs() const {
