@@ -125,8 +125,10 @@ void narrow(ir::Graph& graph, ir::Graph::Position layer, const Shifted& weights)
 bool widens_weights(const Node& node) {
   if (!node.op.is<op::Conv, op::MatMul>()) return false;
   const Value weights = node.inputs[1];
-  return weights.dtype() == DType::Int32 && (node.op.is<op::Conv>() || weights.rank() == 2) &&
-         ir::product(weights.shape()) != 0 && Centred::of(node) && Levels::behind(node.inputs[0]);
+  const bool fits = node.op.is<op::Conv>() ||
+                    (weights.rank() == 2 && proves_at_most(weights.dim(0), kLongestSum));
+  return weights.dtype() == DType::Int32 && fits && ir::product(weights.shape()) != 0 &&
+         Centred::of(node) && Levels::behind(node.inputs[0]);
 }
 
 void keep_byte_weights(ir::Graph& graph) {

@@ -9,7 +9,7 @@ namespace conrod::passes {
 bool widens_weights(const ir::Node& node);
 
 /// Gives each such node Int8 weights where they fit. `multiply_levels` must follow, since no
-/// backend takes Int32 by Int8.
+/// kernel is made for Int32 by Int8.
 void keep_byte_weights(ir::Graph& graph);
 
 }  // namespace conrod::passes

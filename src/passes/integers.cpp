@@ -13,8 +13,6 @@ using Runs = FunctionRef<bool(const Node&)>;
 
 /// Dot instructions take this many bytes at once.
 constexpr int64_t kWord = 4;
-/// A longer sum of products of bytes could overflow.
-constexpr int64_t kLongestSum = 1 << 16;
 
 bool accepts_bytes(Runs runs, const ir::Op& op, const Dims& x, const Dims& weights) {
   Node left = {.op = op::Input{}, .types = {{DType::UInt8, x}}};
@@ -145,20 +143,28 @@ bool is_sum(Value value) {
          (input_of(value).dtype() == DType::UInt8 || Levels::behind(input_of(value)));
 }
 
-/// Whether sums must be so large to cancel `offset` that a float would round off digits that count.
-bool is_too_large_for_floats(const Tensor& offset) {
-  constexpr int32_t kLargest = 1 << 26;
-  return std::ranges::any_of(offset.values<int32_t>(),
-                             [](int32_t term) { return term > kLargest || term < -kLargest; });
+/// A bound on the magnitudes in `offset`, if it is a constant or a zero point's term.
+std::optional<int64_t> largest_in(Value offset) {
+  if (const Tensor* constant = offset.constant()) {
+    int64_t largest = 0;
+    for (const int64_t term : constant->values<int32_t>())
+      largest = std::max(largest, std::abs(term));
+    return largest;
+  }
+  if (!is_map(offset, Fn::Mul) || input_of(offset).constant() == nullptr ||
+      !is_map(input_of(offset, 1), Fn::Neg) || !Levels::behind(input_of(input_of(offset, 1)))) {
+    return std::nullopt;
+  }
+  return UINT8_MAX * largest_in(input_of(offset)).value();
 }
 
-/// Such as the rows' totals times the shifts of the weights' columns.
-bool is_outer_product(Value value) {
-  return is_map(value, Fn::Mul) && input_of(value).shape() != value.shape() &&
-         input_of(value, 1).shape() != value.shape();
+/// Whether the sums that cancel `offset` are so small that a float keeps the digits that count.
+bool is_small_enough_for_floats(Value offset) {
+  constexpr int64_t kLargest = 1 << 26;
+  return largest_in(offset).value_or(INT64_MAX) <= kLargest;
 }
 
-/// Sums that end as floats become floats at once, which is the type that vector formulas work in.
+/// Sums that end as floats become floats at once, so that a kernel can merge offsets and scales.
 Value sums_as_floats(Rewriter& b, Value value) {
   if (!is_map(value, Fn::Cast) || value.dtype() != DType::Float32) return {};
   const Value sums = input_of(value);
@@ -166,15 +172,8 @@ Value sums_as_floats(Rewriter& b, Value value) {
   const auto as_float = [&](Value x) { return b.cast(x, DType::Float32); };
   if (is_map(sums, Fn::Add)) {
     const Value offset = input_of(sums, 1);
-    if (is_outer_product(offset)) {
-      const Value floats =
-          b.map(Fn::Mul, {as_float(input_of(offset)), as_float(input_of(offset, 1))});
-      return b.map(Fn::Add, {as_float(input_of(sums)), floats});
-    }
-    const Tensor* constant = offset.constant();
-    const bool is_bias =
-        constant != nullptr ? !is_too_large_for_floats(*constant) : offset.shape() != sums.shape();
-    return is_bias ? b.map(Fn::Add, {as_float(input_of(sums)), as_float(offset)}) : Value();
+    if (!is_small_enough_for_floats(offset)) return {};
+    return b.map(Fn::Add, {as_float(input_of(sums)), as_float(offset)});
   }
   // This contraction was not taken as one of bytes, and floats are the next best.
   const std::optional<Levels> levels = Levels::behind(input_of(sums));

@@ -7,6 +7,9 @@
 
 namespace conrod::passes {
 
+/// A longer sum of products of bytes could overflow.
+inline constexpr int64_t kLongestSum = 1 << 16;
+
 /// Whether it is a Cast of UInt8 or Int8 to Float32 or Int32.
 bool is_widened_byte(Value value);
 

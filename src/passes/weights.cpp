@@ -123,6 +123,7 @@ bool are_alike(const Branch& a, const Branch& b) {
     return same_op(x, y) && (x.node->inputs.size() == 1 || same_op(input_of(x, 1), input_of(y, 1)));
   };
   return same_op(a.layer.product, b.layer.product) &&
+         a.layer.weights().dtype() == b.layer.weights().dtype() &&
          std::ranges::equal(a.activation, b.activation, same_map);
 }
 

@@ -76,8 +76,8 @@ bool rescales_sums(const Cluster& cluster) {
     const ir::Fn fn = node->op.as<op::Map>()->fn;
     if (fn == ir::Fn::Cast || fn == ir::Fn::Add) continue;
     const auto is_not_small = [](float x) { return std::abs(x) * kLargeFactor >= 1; };
-    return fn == ir::Fn::Mul && node->inputs[1].constant() != nullptr &&
-           !has_element(node->inputs[1], is_not_small);
+    return fn == ir::Fn::Mul && node->types[0].dtype == DType::Float32 &&
+           node->inputs[1].constant() != nullptr && !has_element(node->inputs[1], is_not_small);
   }
   return false;
 }

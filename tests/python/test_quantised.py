@@ -7,6 +7,7 @@ from onnx.reference import ReferenceEvaluator
 import command
 import conrod
 from oracle import onnxruntime_for, parse
+from toolchain import on_idle_gpu
 
 ISAS = ["amx", "avx512", "avx2", "portable"]
 
@@ -211,6 +212,68 @@ def test_integer_convolutions_take_weights_with_any_zero_point(seed, device):
     x = np.uint8(random.integers(0, 256, (2, channels, 3, 4)))
     want = np.einsum("nchw,oc->nohw", np.int64(x) - 7, weights[..., 0, 0])
     np.testing.assert_array_equal(engine.run({"x": x})["y"], want)
+
+
+@pytest.mark.parametrize("rows", [1, 4])
+@pytest.mark.parametrize("depth", [4096, 70_000])
+@pytest.mark.parametrize("outlier", [0, 255])
+def test_sums_that_cancel_are_exact_as_floats(rows, depth, outlier, device):
+    """One code far from the zero point shifts all levels of its column."""
+    random = np.random.default_rng(0)
+    codes = np.uint8(random.integers(15, 26, (depth, 16)))
+    codes[0] = outlier
+    text = f"""(uint8[{rows},{depth}] x, uint8 level) => (float[{rows},16] y) {{
+        sums = MatMulInteger(x, w, level, zero) y = Cast <to = 1> (sums) }}"""
+    x = np.uint8(random.integers(120, 137, (rows, depth)))
+    engine = conrod.build(parse(text, w=codes, zero=np.uint8(20)), device)
+    got = engine.run({"x": x, "level": np.array(128, np.uint8)})["y"]
+    np.testing.assert_array_equal(got, (np.int64(x) - 128) @ (np.int64(codes) - 20))
+
+
+def test_unscaled_sums_are_never_stored_in_16_bits(nvrtc, scratch):
+    codes = np.uint8(np.random.default_rng(0).integers(0, 256, (768, 64)))
+    codes[:2] = [[0], [255]]
+    text = """(uint8[4,768] x) => (float[4,64] y) {
+        sums = MatMulInteger(x, w, "", zero) more = Mul(sums, three)
+        wide = Cast <to = 1> (more) y = Softmax(wide) }"""
+    model = parse(text, w=codes, zero=np.uint8(120), three=np.int32(3))
+    (scratch / "m.onnx").write_bytes(model.SerializeToString())
+    script = """if True:
+        import conrod, sys
+        print(conrod.inspect(conrod.build(sys.argv[1], "cuda", precision="fp16")))"""
+    plan = on_idle_gpu("-c", script, scratch / "m.onnx").stdout
+    assert "int32[4,1]" in plan
+    assert "float16[" not in plan
+
+
+@pytest.mark.parametrize("zeros", [(128, 100), (100, 128)])
+def test_sibling_layers_may_differ_in_whether_their_weights_fit(zeros, device):
+    random = np.random.default_rng(0)
+    codes = np.uint8(random.integers(0, 256, (8, 8, 1, 1)))
+    codes[:, :2, 0, 0] = 0, 255
+    text = """(uint8[1,8,4,4] x) => (int32[4,4,8,1] a, int32[4,4,8,1] b) {
+        p = ConvInteger(x, w, "", first) a = Transpose(p)
+        q = ConvInteger(x, w, "", second) b = Transpose(q) }"""
+    model = parse(text, w=codes, first=np.uint8(zeros[0]), second=np.uint8(zeros[1]))
+    x = np.uint8(random.integers(0, 256, (1, 8, 4, 4)))
+    got = conrod.build(model, device).run({"x": x})
+    for name, zero in zip("ab", zeros):
+        want = np.einsum("nchw,oc->whon", np.int64(x), np.int64(codes[..., 0, 0]) - zero)
+        np.testing.assert_array_equal(got[name], want)
+
+
+@pytest.mark.usefixtures("_every_isa")
+def test_arithmetic_on_int32_keeps_every_bit(device):
+    text = """(int32[n,37] a, int32[37,n] b, int8[n,1] c) => (int32[n,37] y, float[n,37] wide) {
+        t = Transpose(b) k = Cast <to = 6> (c) p = Mul(a, t) d = Sub(p, k) m = Neg(d)
+        y = Add(m, odd) s = Sub(a, odd) wide = Cast <to = 1> (s) }"""
+    odd = np.uint32(0x7F800001).view(np.int32)  # as a float, a signalling NaN
+    random = np.random.default_rng(0)
+    a, b = (random.integers(-(2**31), 2**31, shape, np.int32) for shape in ((5, 37), (37, 5)))
+    c = random.integers(-128, 128, (5, 1), np.int8)
+    got = conrod.build(parse(text, odd=odd), device).run({"a": a, "b": b, "c": c})
+    np.testing.assert_array_equal(got["y"], odd - (a * b.T - c), strict=True)
+    np.testing.assert_array_equal(got["wide"], np.float32(a - odd), strict=True)
 
 
 def test_weights_beyond_int8_are_multiplied_as_bytes_in_a_branch(scratch):
