@@ -308,7 +308,7 @@ class Rules {
 
   Types shaped(Dims shape) const { return {{in_[0].dtype, std::move(shape)}}; }
 
-  /// Products of UInt8 by Int8 add up in Int32. Other factors share their type with the result.
+  /// UInt8 or Int32 by Int8 adds up in Int32. Other factors share their type with the result.
   Types sums(Dims shape) const {
     const bool by_bytes = in_[1].dtype == DType::Int8;
     if (by_bytes && (in_[0].dtype == DType::UInt8 || in_[0].dtype == DType::Int32)) {

@@ -116,16 +116,17 @@ Value Levels::scale(Rewriter& b) const {
 std::optional<WeightLevels> weight_levels(const Tensor& rows) {
   const int64_t count = rows.shape()[0];
   const int64_t length = rows.count() / count;
-  const bool are_levels = rows.dtype() == DType::Int8;
-  WeightLevels found = {are_levels ? rows : Tensor(DType::Int8, rows.shape()),
+  WeightLevels found = {rows.dtype() == DType::Int8 ? rows : Tensor(DType::Int8, rows.shape()),
                         {DType::Float32, {count}},
                         {DType::Int32, {count}}};
   for (int64_t row = 0; row < count; ++row) {
     int8_t* levels = found.levels.data<int8_t>() + row * length;
-    const auto step = are_levels ? 1
-                      : rows.dtype() == DType::Int32
-                          ? step_of(rows.values<int32_t>().subspan(row * length, length), levels)
-                          : step_of(rows.values<float>().subspan(row * length, length), levels);
+    std::optional<float> step = 1;
+    if (rows.dtype() == DType::Int32) {
+      step = step_of(rows.values<int32_t>().subspan(row * length, length), levels);
+    } else if (rows.dtype() == DType::Float32) {
+      step = step_of(rows.values<float>().subspan(row * length, length), levels);
+    }
     if (!step) return std::nullopt;
     found.steps.data<float>()[row] = *step;
     found.sums.data<int32_t>()[row] = std::accumulate(levels, levels + length, 0);

@@ -172,7 +172,7 @@ def test_operators_on_levels_are_exact(seed, device):
 
 
 def centred_weights(random, shape, axis):
-    """Codes of either sign, narrow or over their whole range, with one zero point or a channel's."""
+    """Codes of either sign, narrow or over all their range, with one zero point or a channel's."""
     dtype = random.choice([np.uint8, np.int8])
     low, high = ((0, 256), (100, 160), (0, 9), (250, 256))[random.integers(4)]
     lowest = np.iinfo(dtype).min
