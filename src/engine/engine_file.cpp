@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/unavailable.h"
 #include "engine/json_depth.h"
+#include "engine/json_integers.h"
 #include "engine/zip.h"
 #include "onnx/reader.h"
 
@@ -100,7 +101,13 @@ std::string manifest_of(const EngineFile& file) {
 std::string read_manifest(const std::string& path, std::string_view text, EngineFile& file) {
   try {
     const Json manifest = Json::parse(text.begin(), text.end());
-    const auto format = manifest.at("format").get<int64_t>();
+    const auto integers = [&](const char* key) -> const Json& {
+      const Json& value = manifest.at(key);
+      if (!has_only_integers(value))
+        fail_as_damaged(path, fmt::format("its '{}' is not in 64-bit integers", key));
+      return value;
+    };
+    const auto format = integers("format").get<int64_t>();
     file.tuned_by = manifest.value("tuned_by", "");
     CONROD_CHECK(format <= kFormat,
                  "{} has format {}, which is newer than this release of Conrod can read (up to {})"
@@ -109,10 +116,10 @@ std::string read_manifest(const std::string& path, std::string_view text, Engine
     manifest.at("tuned_on").get_to(file.tuned_on);
     file.tuned_with = manifest.value("tuned_with", file.tuned_on);
     manifest.at("precision").get_to(file.choices.precision);
-    manifest.at("shapes").get_to(file.choices.shapes);
+    integers("shapes").get_to(file.choices.shapes);
     Search& search = file.choices.search;
     search.effort = manifest.value("effort", search.effort);
-    if (manifest.contains("workspace")) search.workspace = manifest.at("workspace").get<int64_t>();
+    if (manifest.contains("workspace")) search.workspace = integers("workspace").get<int64_t>();
     read_accuracy(manifest, file.choices);
     manifest.value("labels", Json::object()).get_to(file.choices.labels);
     return manifest.at("model").get<std::string>();

@@ -12,6 +12,7 @@ import pytest
 
 import conrod
 import small_models as models
+from command import call
 from small_models import check_dense, floats
 
 X = floats(3, 4)
@@ -159,11 +160,31 @@ def test_unknown_fields_and_members_are_passed_over(saved):
     check_dense(conrod.load(saved, "cpu").run({"x": X})["y"], X)
 
 
-@pytest.mark.parametrize("fields", [{"shapes": 3}, {"format": "1"}, {"model": "other"}], ids=str)
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"shapes": 3},
+        {"format": "1"},
+        {"model": "other"},
+        {"format": 7e41},
+        {"format": 2**63},
+        {"workspace": -1e30},
+        {"shapes": [{"x": [2.5, 4]}]},
+    ],
+    ids=str,
+)
 def test_a_senseless_manifest_is_refused(fields, saved):
     edit_manifest(saved, **fields)
     with pytest.raises(conrod.Error, match="damaged"):
         conrod.load(saved)
+
+
+def test_a_profile_whose_sizes_are_no_integers_is_refused(saved):
+    sizes = {"min": [1, 4], "opt": [2, 4], "max": [1e40, 4], "is_guess": False}
+    envelope = {"profiles": [{"x": sizes}], "implicit_batch": 0}
+    edit_manifest(saved, labels={"tensorrt": json.dumps(envelope)})
+    error = call("trtexec", f"--loadEngine={saved}", code=1).stderr
+    assert "a size is not a 64-bit integer" in error
 
 
 def test_each_kind_of_file_is_sent_to_the_right_function(saved, tmp_path):

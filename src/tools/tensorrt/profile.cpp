@@ -3,6 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/unavailable.h"
+#include "engine/json_depth.h"
+#include "engine/json_integers.h"
 #include "tools/tensorrt/sizes.h"
 
 namespace conrod::tools::tensorrt {
@@ -26,6 +29,13 @@ void check_order(const std::string& name, const Range& range) {
                in_quotes(name), join(range.min, ","), join(range.opt, ","), join(range.max, ","));
 }
 
+Envelope parse_envelope(const std::string& text) {
+  engine::check_json_depth(text);
+  const Json json = Json::parse(text);
+  CONROD_CHECK(engine::has_only_integers(json), "a size is not a 64-bit integer");
+  return json.get<Envelope>();
+}
+
 }  // namespace
 
 void store(const Envelope& envelope, engine::Choices& choices) {
@@ -35,8 +45,10 @@ void store(const Envelope& envelope, engine::Choices& choices) {
 Envelope envelope_of(const engine::Choices& choices) {
   Envelope envelope;
   try {
-    if (choices.labels.contains(kLabel)) Json::parse(choices.labels.at(kLabel)).get_to(envelope);
-  } catch (const Json::exception& error) {
+    if (choices.labels.contains(kLabel)) envelope = parse_envelope(choices.labels.at(kLabel));
+  } catch (const Unavailable&) {
+    throw;
+  } catch (const std::exception& error) {
     fail("the engine's profiles cannot be read: {}\n  build it again", printable(error.what()));
   }
   if (envelope.profiles.empty()) envelope.profiles.emplace_back();
