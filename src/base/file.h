@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/bytes.h"
+#include "base/tensor.h"
 
 namespace conrod {
 
@@ -17,6 +18,7 @@ Bytes snapshot(const Bytes& bytes);
 
 /// If `bytes` are mapped from a file, they take no memory until they are next read.
 void release_pages(const Bytes& bytes);
+inline void release_pages(const Tensor& tensor) { release_pages({tensor.bytes(), tensor.owner()}); }
 
 /// Up to `size` bytes from the start of a regular file. Nothing from a pipe, which would lose them.
 std::string peek_file(const std::string& path, int64_t size);

@@ -123,6 +123,24 @@ std::optional<Rounding> rounding_to_bytes(const plan::Formula& formula) {
   return Rounding{whole->arguments[0], static_cast<int>(zero)};
 }
 
+void multiply_before_rounding(plan::Formula& formula) {
+  const std::optional<Rounding> rounding = rounding_to_bytes(formula);
+  if (!rounding) return;
+  Step& quotient = formula.steps[rounding->step];
+  if (quotient.kind != Step::Kind::Apply || quotient.fn != ir::Fn::Div) return;
+  const int number = quotient.arguments[1];
+  Step& divisor = formula.steps[number];
+  const auto reads_it = [&](const Step& step) {
+    return std::ranges::count(step.arguments, number);
+  };
+  if (!is_immediate(divisor) || !std::isnormal(1 / value_of(divisor)) ||
+      std::ranges::count_if(formula.steps, reads_it) > 1) {
+    return;
+  }
+  divisor.value = Tensor::scalar(1 / value_of(divisor));
+  quotient.fn = ir::Fn::Mul;
+}
+
 plan::Group without_anchor(plan::Group group, const plan::Operand& result) {
   for (Step& step : group.formula.steps) {
     if (step.kind == Step::Kind::Anchor)

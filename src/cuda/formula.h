@@ -34,6 +34,8 @@ struct Rounding {
   int zero;
 };
 std::optional<Rounding> rounding_to_bytes(const plan::Formula& formula);
+/// If that x is a quotient by a number, makes it a product, which may differ in its last bit.
+void multiply_before_rounding(plan::Formula& formula);
 
 /// The formula alone, reading the anchor's result from a last input, `result`.
 plan::Group without_anchor(plan::Group group, const plan::Operand& result);

@@ -120,6 +120,8 @@ class ProductKernel final : public plan::Kernel {
 void Product::take_columns(DType element) {
   if (is_half(element)) {
     shifts = take_bias(group, results[1]);
+    // The factors were rounded to 16 bits, so the last bit of a float32 means nothing.
+    multiply_before_rounding(group.formula);
   } else if (std::optional<Scaling> scaling = take_scaling(group, results[1])) {
     shifts = scaling->shifts;
     scales = scaling->scales;

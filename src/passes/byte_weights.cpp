@@ -98,7 +98,7 @@ std::optional<Shifted> shift_into_bytes(const ir::Graph& graph, const Centred& w
                      : codes->dtype() == DType::UInt8 ? shift_into_bytes<uint8_t>
                                                       : shift_into_bytes<int32_t>;
   std::optional<Shifted> found = shift(*codes, *zeros, weights.channel_axis);
-  release_pages({codes->bytes(), codes->owner()});
+  release_pages(*codes);
   return found;
 }
 

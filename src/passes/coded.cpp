@@ -37,7 +37,7 @@ class Dequantised {
         as_blocks(zero_ ? reference::fold_aside(graph, zero_) : Tensor::scalar(0.F), blocks);
     if (!stored || !codes || !scales || !zeros) return std::nullopt;
     std::optional<reference::CodedWeights> coded = reference::encode({*codes, *zeros, *scales});
-    release_pages({stored->bytes(), stored->owner()});
+    release_pages(*stored);
     return coded;
   }
 

@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "passes/levels.h"
+#include "passes/requantise.h"
 #include "reference/operations.h"
 
 namespace conrod::passes {
@@ -182,16 +183,6 @@ Value sums_as_floats(Rewriter& b, Value value) {
   return b.map(Fn::Round, {b(sums.node->op, {x, as_float(input_of(sums, 1))})});
 }
 
-Value pool_as_floats(Rewriter& b, Value value) {
-  const auto* pool = value.from<op::Pool>();
-  const DType dtype = value.dtype();
-  if (pool == nullptr || pool->kind != op::Pool::Kind::Max ||
-      (dtype != DType::UInt8 && dtype != DType::Int8)) {
-    return {};
-  }
-  return b.cast(b(*pool, {b.cast(input_of(value), DType::Float32)}), dtype);
-}
-
 /// Whether `keep_byte_weights` gave it Int8 weights, and its input is not yet bytes.
 bool is_half_narrowed(const Node& node) {
   return node.op.is<op::Conv, op::MatMul>() && node.inputs[0].dtype() == DType::Int32 &&
@@ -216,8 +207,11 @@ bool multiply_levels(ir::Graph& graph, Runs runs) {
   if (std::ranges::none_of(graph.nodes, has_work) || !runs_on_bytes(runs)) return false;
   rewrite_fully(graph, [](Rewriter& b, Value value) { return through_unsigned_levels(b, value); });
   rewrite_fully(graph, [&](Rewriter& b, Value value) {
-    return is_quantised(*value.node) ? IntegerLayer(value).with_levels(b, runs)
-                                     : pool_as_floats(b, value);
+    return is_quantised(*value.node) ? IntegerLayer(value).with_levels(b, runs) : Value();
+  });
+  rewrite_fully(graph, [](Rewriter& b, Value value) {
+    const Value same = same_levels(b, value);
+    return same ? same : pool_levels(b, value);
   });
   rewrite_fully(graph, [](Rewriter& b, Value value) { return sums_as_floats(b, value); });
   rewrite_fully(graph, [](Rewriter& b, Value value) { return widen_weights(b, value); });

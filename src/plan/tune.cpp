@@ -191,7 +191,7 @@ class ConstantReleaser {
       const int buffer = step.inputs[i].buffer;
       if (!step.kernel->holds(i) || --readers_of(*choice.schedule)[buffer] > 0) continue;
       const Tensor source = std::exchange(choice.schedule->buffers[buffer].value, {});
-      release_pages({source.bytes(), source.owner()});
+      release_pages(source);
     }
   }
 

@@ -88,8 +88,7 @@ std::optional<Values> fold_constants(Builder& builder, const Op& op, const Value
   // Weights that were read from their file for this are seldom read again.
   for (const Value& input : inputs) {
     const Tensor& weights = *input.constant();
-    if (weights.count() > kSmall && weights.dtype() != DType::String)
-      release_pages({weights.bytes(), weights.owner()});
+    if (weights.count() > kSmall && weights.dtype() != DType::String) release_pages(weights);
   }
   const auto is_tensor = [](const Datum& datum) { return std::holds_alternative<Tensor>(datum); };
   if (!std::ranges::all_of(data, is_tensor)) return std::nullopt;

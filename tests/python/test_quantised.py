@@ -336,3 +336,55 @@ def test_weights_that_lie_on_no_grid_stay_floats(scratch):
     model.graph.output[0].ClearField("type")
     plan = tactics_of(model, scratch)
     assert (plan.count("direct int8"), plan.count("direct")) == (1, 2)
+
+
+def pooling_network(net, window, between):
+    x = net.conv(net.through_levels("x"), 8, 24)
+    parameters = net.parameters(2**-4)
+
+    def rounded(x):
+        return net.node("DequantizeLinear", net.node("QuantizeLinear", x, *parameters), *parameters)
+
+    x = {"floats": net.activation, "same levels": rounded, "other levels": net.through_levels}[
+        between
+    ](x)
+    return rounded(net.node(f"MaxPool <{window}>", x))
+
+
+@pytest.mark.parametrize("between", ["floats", "same levels", "other levels"])
+@pytest.mark.parametrize("seed", range(6))
+def test_pooling_before_quantising_is_exact(seed, between, device):
+    net = Network(seed)
+    window = net.pick(
+        "kernel_shape = [3,3], strides = [2,2], pads = [1,1,1,1]",
+        "kernel_shape = [2,3], dilations = [2,1]",
+        "kernel_shape = [3,2], strides = [2,2], ceil_mode = 1",
+    )
+    model = net.model("N,8,H,W", net.conv(pooling_network(net, window, between), 24, 8))
+    sizes = [(1, 8, 9, 11), (3, 8, 20, 17)]
+    agrees(model, device, *(np.float32(net.random.normal(0, 3, size)) for size in sizes))
+
+
+@pytest.mark.parametrize("between", ["floats", "same levels"])
+def test_levels_are_pooled_as_bytes(between, scratch):
+    net = Network(0)
+    model = net.model("1,8,9,9", pooling_network(net, "kernel_shape = [2,2]", between))
+    plan = tactics_of(model, scratch)
+    assert "byte pool" in plan
+    assert plan.count("round") == 2, "once for the input, and once after the convolution"
+
+
+def test_a_falling_function_stays_after_its_pooling(device):
+    net = Network(0)
+    x = net.node("MaxPool <kernel_shape = [2,2]>", net.conv(net.through_levels("x"), 8, 24))
+    x = net.through_levels(net.node("Mul", x, net.constant(np.float32(-2))))
+    agrees(net.model("1,8,9,9", x), device, np.float32(net.random.normal(0, 3, (1, 8, 9, 9))))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize("shape", [(2, 37, 9), (1, 16, 6, 7), (2, 3, 4, 5, 6), (1, 48, 4, 5, 6)])
+def test_maximum_pooling_of_bytes(shape, dtype, device):
+    rank, name = len(shape) - 2, np.dtype(dtype).name
+    window = f"kernel_shape = {[3] * rank}, strides = {[2] * rank}, pads = {[1] * 2 * rank}"
+    model = parse(f"({name}{list(shape)} x) => ({name}[?] y) {{ y = MaxPool <{window}> (x) }}")
+    agrees(model, device, np.random.default_rng(0).integers(0, 256, shape).astype(dtype))
