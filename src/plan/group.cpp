@@ -89,6 +89,13 @@ ir::Axes channels_last(int rank) {
   return order;
 }
 
+bool quantises_float_sums(const Group& group) {
+  const DType stored = group.output().dtype;
+  return group.anchor && group.anchor->is<ir::op::Conv, ir::op::MatMul>() &&
+         group.inputs[0].dtype == DType::Float32 &&
+         (stored == DType::UInt8 || stored == DType::Int8);
+}
+
 std::string summary(const Group& group) {
   std::vector<std::string> parts;
   if (group.anchor) parts.push_back(to_string(group.anchor->kind()));

@@ -77,6 +77,9 @@ struct Group {
   }
 };
 
+/// Whether it is a convolution or a product that reads float32 and stores bytes.
+bool quantises_float_sums(const Group& group);
+
 /// For example "Conv+add+max".
 std::string summary(const Group& group);
 /// All that a tactic's speed can depend on: everything but the constants' elements.

@@ -25,10 +25,11 @@ std::string precision_name(DType dtype) {
   }
 }
 
-DType narrowest_type(const Group& group) {
+DType narrowest_type(const Step& step) {
+  const Group& group = step.group;
   const bool contracts = group.anchor && group.anchor->is<op::Conv, op::MatMul>();
   if (contracts && group.inputs[1].dtype == DType::Int8) return DType::Int8;
-  DType narrowest = group.output().dtype;
+  DType narrowest = quantises_float_sums(group) ? step.factors : group.output().dtype;
   for (const Operand& input : group.inputs) {
     if (input.constant || !is_float(input.dtype)) continue;
     if (!is_float(narrowest) || bits_of(input.dtype) < bits_of(narrowest)) narrowest = input.dtype;
@@ -43,7 +44,7 @@ StepReport describe(const Step& step) {
   return {.work = summary(group),
           .tactic = step.tactic,
           .result = fmt::format("{}{}", group.output().dtype, group.output().shape),
-          .precision = precision_name(rounds ? DType::BFloat16 : narrowest_type(group)),
+          .precision = precision_name(rounds ? DType::BFloat16 : narrowest_type(step)),
           .layout = layout_of(group.output()),
           .origins = group.origins};
 }

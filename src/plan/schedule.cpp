@@ -213,6 +213,7 @@ class Scheduler {
   void compute(const Cluster& cluster) {
     const ir::Node* anchor = cluster.anchor();
     Step step{.wide = pins_.divert(cluster)};
+    if (!step.wide) step.factors = storage_;
     const Backend& runner = step.wide ? *pins_.wide : backend_;
     std::vector<Placement> read;
     if (anchor != nullptr) {

@@ -35,6 +35,8 @@ struct Step {
   std::shared_ptr<const Kernel> kernel;
   /// Its tactics are those of `Pins::wide`.
   bool wide = false;
+  /// The type to which a convolution or a product rounds its float32 factors.
+  DType factors = DType::Float32;
 };
 
 /// No element of a buffer is written by more than one step.

@@ -17,6 +17,8 @@ double tolerance(const Group& group, Precision precision) {
     return std::ranges::any_of(group.inputs, is) || is(group.output());
   };
   if (precision == Precision::Bf16 || stores(DType::BFloat16)) return 2e-2;
+  // Rounded factors send some results to the next level, which is a far larger change than theirs.
+  if (precision != Precision::Fp32 && quantises_float_sums(group)) return 2e-2;
   // A result near the middle between two levels may take either.
   const bool coarse = stores(DType::Float16) || size_of(group.output().dtype) == 1;
   return precision == Precision::Fp32 && !coarse ? 5e-5 : 3e-3;

@@ -258,3 +258,17 @@ def test_the_cuda_backend_has_kernels_for_pinned_layers(scratch, no_gpu, monkeyp
     if "there is no libnvrtc" in result.stderr:
         pytest.skip("NVRTC is not installed")
     assert "wrong kernel, first at" in result.stdout, result.stderr
+
+
+def test_a_stem_that_stores_levels_keeps_its_tensor_cores(gpu, caplog):
+    text = """(float[n,3,64,64] x) => (float[n,32,32,32] y) {
+        stem = Conv <pads = [3, 3, 3, 3]> (x, w0) a = Relu(stem)
+        pooled = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (a) y = Conv(pooled, w1) }"""
+    model = parse(text, w0=floats(32, 3, 7, 7) / 12, w1=floats(32, 32, 1, 1, seed=1) / 5)
+    pictures = floats(4, 3, 64, 64)
+    engine = conrod.build(model, gpu, "int8", {"x": pictures.shape}, samples=pictures)
+    (stem,) = (line for line in str(conrod.inspect(engine)).splitlines() if "32,64,64]" in line)
+    assert " fp16 " in stem
+    assert " uint8[" in stem
+    assert "results are off" not in caplog.text
+    assert engine.verify(pictures).outputs["y"].error < 0.03
