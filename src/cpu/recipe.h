@@ -80,7 +80,6 @@ Recipes accumulate_recipes(const Problem& typical);
 Recipes arg_recipes(const Problem& typical);
 Recipes attention_recipes(const Problem& typical);
 Recipes blend_recipes(const Problem& typical);
-Recipes byte_pool_recipes(const Problem& typical);
 Recipes byte_recipes(const Problem& typical);
 Recipes coded_recipes(const Problem& typical);
 Recipes conv_recipes(const Problem& typical);

@@ -219,7 +219,6 @@ std::vector<Source> sources_for(const plan::Group& group, const Machine& machine
   if (anchor.is<op::Sizes, op::Iota>()) return {mixed_recipes};
   if (anchor.is<op::TopK>()) return {top_k_recipes};
   if (anchor.is<op::Reduce>() && !is_float(group.inputs[0].dtype)) return {integer_reduce_recipes};
-  if (anchor.is<op::Pool>() && !is_float(group.inputs[0].dtype)) return {byte_pool_recipes};
   if (anchor.is<op::CodedMatMul>()) return {coded_recipes};
   if (multiplies_bytes(group)) return {byte_recipes};
   if (takes_halves(machine, group)) return {half_recipes};

@@ -4,8 +4,8 @@
 #include "passes/blends.h"
 #include "passes/device_sizes.h"
 #include "passes/integers.h"
+#include "passes/match.h"
 #include "passes/optimise.h"
-#include "passes/rewriter.h"
 #include "passes/selections.h"
 
 namespace conrod::passes {
@@ -106,6 +106,14 @@ bool splits_into_phases(const op::ConvTranspose& op) {
   return op.window.has_whole_phases() && (op.groups == 1 || op.window.size == op.window.stride);
 }
 
+Value pool_as_floats(Rewriter& b, Value value) {
+  const op::Pool& pool = *value.from<op::Pool>();
+  const DType dtype = value.dtype();
+  if (pool.kind != op::Pool::Kind::Max || (dtype != DType::UInt8 && dtype != DType::Int8))
+    return {};
+  return b.cast(b(pool, {b.cast(input_of(value), DType::Float32)}), dtype);
+}
+
 }  // namespace
 
 void decompose(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs) {
@@ -114,7 +122,7 @@ void decompose(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs) {
   if (multiply_levels(graph, runs)) optimise(graph);
   recognise_blends(graph, runs);
   const auto refused = [&](const Node& node) {
-    return node.op.is<op::Attention, op::ConvTranspose>() && !runs(node);
+    return node.op.is<op::Attention, op::ConvTranspose, op::Pool>() && !runs(node);
   };
   if (std::ranges::none_of(graph.nodes, refused)) return;
   Rewriter(graph).sweep([&](Rewriter& b, Value value) -> Value {
@@ -123,6 +131,7 @@ void decompose(ir::Graph& graph, FunctionRef<bool(const ir::Node&)> runs) {
     if (const auto* op = value.from<op::Attention>()) {
       return b.reshape(spell_attention(b, *op, node.inputs), value.shape());
     }
+    if (node.op.is<op::Pool>()) return pool_as_floats(b, value);
     const op::ConvTranspose& op = *value.from<op::ConvTranspose>();
     const auto spell = splits_into_phases(op) ? spell_as_phases : spell_conv_transpose;
     return spell(b, op, node.inputs, value.shape());

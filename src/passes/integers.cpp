@@ -209,9 +209,9 @@ bool multiply_levels(ir::Graph& graph, Runs runs) {
   rewrite_fully(graph, [&](Rewriter& b, Value value) {
     return is_quantised(*value.node) ? IntegerLayer(value).with_levels(b, runs) : Value();
   });
-  rewrite_fully(graph, [](Rewriter& b, Value value) {
+  rewrite_fully(graph, [&](Rewriter& b, Value value) {
     const Value same = same_levels(b, value);
-    return same ? same : pool_levels(b, value);
+    return same ? same : pool_levels(b, value, runs);
   });
   rewrite_fully(graph, [](Rewriter& b, Value value) { return sums_as_floats(b, value); });
   rewrite_fully(graph, [](Rewriter& b, Value value) { return widen_weights(b, value); });

@@ -57,7 +57,7 @@ struct Quantising {
 
 }  // namespace
 
-Value pool_levels(Rewriter& b, Value value) {
+Value pool_levels(Rewriter& b, Value value, FunctionRef<bool(const Node&)> runs) {
   const std::optional<Quantising> steps = Quantising::of(value);
   const auto* pool = steps ? steps->source.from<op::Pool>() : nullptr;
   if (pool == nullptr || pool->kind != op::Pool::Kind::Max) return {};
@@ -68,6 +68,8 @@ Value pool_levels(Rewriter& b, Value value) {
       !std::ranges::all_of(steps->maps, reads_alone)) {
     return {};
   }
+  Node bytes = {.op = op::Input{}, .types = {{DType::UInt8, x.shape()}}};
+  if (!runs({.op = *pool, .inputs = {bytes.output()}, .types = {value.type()}})) return {};
   return b(*pool, {steps->applied_to(b, x)});
 }
 

@@ -230,6 +230,14 @@ def test_sums_that_cancel_are_exact_as_floats(rows, depth, outlier, device):
     np.testing.assert_array_equal(got, (np.int64(x) - 128) @ (np.int64(codes) - 20))
 
 
+def plan_for_a_gpu(model, scratch):
+    (scratch / "m.onnx").write_bytes(model.SerializeToString())
+    script = """if True:
+        import conrod, sys
+        print(conrod.inspect(conrod.build(sys.argv[1], "cuda", precision="fp16")))"""
+    return on_idle_gpu("-c", script, scratch / "m.onnx").stdout
+
+
 def test_unscaled_sums_are_never_stored_in_16_bits(nvrtc, scratch):
     codes = np.uint8(np.random.default_rng(0).integers(0, 256, (768, 64)))
     codes[:2] = [[0], [255]]
@@ -237,11 +245,7 @@ def test_unscaled_sums_are_never_stored_in_16_bits(nvrtc, scratch):
         sums = MatMulInteger(x, w, "", zero) more = Mul(sums, three)
         wide = Cast <to = 1> (more) y = Softmax(wide) }"""
     model = parse(text, w=codes, zero=np.uint8(120), three=np.int32(3))
-    (scratch / "m.onnx").write_bytes(model.SerializeToString())
-    script = """if True:
-        import conrod, sys
-        print(conrod.inspect(conrod.build(sys.argv[1], "cuda", precision="fp16")))"""
-    plan = on_idle_gpu("-c", script, scratch / "m.onnx").stdout
+    plan = plan_for_a_gpu(model, scratch)
     assert "int32[4,1]" in plan
     assert "float16[" not in plan
 
@@ -366,11 +370,11 @@ def test_pooling_before_quantising_is_exact(seed, between, device):
 
 
 @pytest.mark.parametrize("between", ["floats", "same levels"])
-def test_levels_are_pooled_as_bytes(between, scratch):
+def test_a_gpu_pools_levels_as_bytes(between, nvrtc, scratch):
     net = Network(0)
     model = net.model("1,8,9,9", pooling_network(net, "kernel_shape = [2,2]", between))
-    plan = tactics_of(model, scratch)
-    assert "byte pool" in plan
+    plan = plan_for_a_gpu(model, scratch)
+    assert "uint8[1,24,9,9]" in plan, "the convolution stores levels"
     assert plan.count("round") == 2, "once for the input, and once after the convolution"
 
 
