@@ -81,6 +81,7 @@ class CpuBackend : public plan::Backend {
     };
     if (ir::multiplies_bytes(node)) return gains_by_bytes(*machine_, node);
     if (node.op.is<op::ConvTranspose>() && gains_by_phases(node)) return false;
+    // Bytes are pooled as float32.
     if (node.op.is<op::Pool>() && size_of(node.types[0].dtype) == 1) return false;
     // Codes are multiplied as float32.
     if (node.op.is<op::CodedMatMul>()) return machine_->halves == nullptr;
