@@ -20,6 +20,8 @@ bool is(const Node& node, std::string_view type) {
   return node.domain.empty() && node.op_type == type;
 }
 
+bool is_sum(const Node& node) { return is(node, "Add") && node.inputs.size() == 2; }
+
 template <class T>
 T attribute_of(const Node& node, std::string_view name, T otherwise) {
   const auto found = node.attributes.find(name);
@@ -96,7 +98,7 @@ class Quantiser {
       if (layers_.contains(index)) {
         add_layer(index);
       } else if (!folded_.contains(index)) {
-        add(with_quantised_residual(index), {sources_[index]});
+        add(with_quantised_shortcut(index), {sources_[index]});
       }
     }
     Analysis analysis = lower::analyse(std::make_shared<onnx::Model>(std::move(model_)));
@@ -225,18 +227,27 @@ class Quantiser {
     return is_finite(folded.weights) ? std::optional(folded) : std::nullopt;
   }
 
-  /// A shortcut around convolutions reads the levels that they read, so no floats are stored.
-  Node with_quantised_residual(int index) {
-    Node node = nodes_[index];
-    if (!is(node, "Add") || node.inputs.size() != 2 || pinned_.contains(label_of(*sources_[index])))
-      return node;
+  /// The input of a sum that it should read as levels, so that no floats are stored.
+  std::optional<int> shortcut_of(const Node& sum) const {
+    std::optional<int> finest;
     for (const int side : {0, 1}) {
-      if (convolved_.contains(node.inputs[1 - side]) &&
-          stored_as_levels_.contains(node.inputs[side])) {
-        node.inputs[side] = rounded(node.inputs[side], index);
-        break;
-      }
+      const std::string& tensor = sum.inputs[side];
+      if (!convolved_.contains(sum.inputs[1 - side])) continue;
+      if (stored_as_levels_.contains(tensor)) return side;
+      // Of two convolutions, only one can do the adding. The other's result waits in memory.
+      if (!convolved_.contains(tensor) || !ranges_.contains(tensor) || reads_.at(tensor) != 1)
+        continue;
+      if (!finest || step_of(ranges_.at(tensor)) < step_of(ranges_.at(sum.inputs[0])))
+        finest = side;
     }
+    return finest;
+  }
+
+  Node with_quantised_shortcut(int index) {
+    Node node = nodes_[index];
+    if (!is_sum(node) || pinned_.contains(label_of(*sources_[index]))) return node;
+    if (const std::optional<int> side = shortcut_of(node))
+      node.inputs[*side] = rounded(node.inputs[*side], index);
     return node;
   }
 
@@ -297,6 +308,21 @@ std::vector<int> quantisable_layers(const Analysis& model) {
     if (gains_from_int8(model, nodes[index])) layers.push_back(index);
   }
   return layers;
+}
+
+std::vector<std::string> summed_convolutions(const Analysis& model) {
+  std::set<std::string> convolved;
+  std::vector<std::string> summed;
+  const auto is_convolved = [&](const std::string& name) { return convolved.contains(name); };
+  for (const Node& node : model.model->graph.nodes) {
+    if (is(node, "Conv") ? gains_from_int8(model, node)
+                         : is(node, "BatchNormalization") && is_convolved(node.inputs[0])) {
+      convolved.insert(node.outputs[0]);
+    } else if (is_sum(node) && std::ranges::all_of(node.inputs, is_convolved)) {
+      summed.insert(summed.end(), node.inputs.begin(), node.inputs.end());
+    }
+  }
+  return summed;
 }
 
 int64_t depth_of(const Analysis& model, int layer) {

@@ -14,7 +14,11 @@ namespace conrod::engine {
 /// into the main graph's nodes. The first input of each needs a range.
 std::vector<int> quantisable_layers(const lower::Analysis& model);
 
-/// The multiplications that each result of such a layer takes.
+/// The results of such convolutions that are added to each other, as where a shortcut projects.
+/// Given their ranges, one of each pair is stored as levels.
+std::vector<std::string> summed_convolutions(const lower::Analysis& model);
+
+/// The multiplications that each result of a quantisable layer takes.
 int64_t depth_of(const lower::Analysis& model, int layer);
 /// The axis of its input that holds the channels.
 int input_channel_axis(const onnx::Node& layer, int rank);

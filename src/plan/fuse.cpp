@@ -37,11 +37,11 @@ ir::NodeMap<const ir::Node*> find_byte_products(const Part& part) {
     if (ir::multiplies_bytes(*node)) {
       products[node] = node;
     } else if (node->op.is<op::Map>()) {
-      const ir::Value& input = node->inputs[0];
-      if (products.contains(input.node) && input.node->users.size() == 1 &&
-          size_of(input.dtype()) > 1 && input.shape() == node->types[0].shape) {
-        products[node] = products.at(input.node);
-      }
+      const auto sums = std::ranges::find_if(node->inputs, [&](const ir::Value& input) {
+        return products.contains(input.node) && input.node->users.size() == 1 &&
+               size_of(input.dtype()) > 1 && input.shape() == node->types[0].shape;
+      });
+      if (sums != node->inputs.end()) products[node] = products.at(sums->node);
     }
   }
   return products;

@@ -47,6 +47,8 @@ class Calibrator {
       readers_[nodes_[layer].inputs[0]].push_back(layer);
       makers_[nodes_[layer].outputs[0]] = layer;
     }
+    for (const std::string& name : engine::summed_convolutions(model.analysis()))
+      readers_.try_emplace(name);
   }
 
   bool has_layers() const { return !makers_.empty(); }
@@ -100,7 +102,7 @@ class Calibrator {
 
   const AsWritten& model_;
   const std::vector<onnx::Node>& nodes_;
-  /// The layers, by the names of their inputs and of their results.
+  /// The layers, by the names of the tensors that need a range, and by those of their results.
   std::map<std::string, std::vector<int>> readers_;
   std::map<std::string, int> makers_;
   std::map<std::string, Histogram> histograms_;

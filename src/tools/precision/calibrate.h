@@ -11,7 +11,7 @@
 namespace conrod::tools {
 
 struct Calibrated {
-  /// For the input of each layer that can be quantised.
+  /// For each tensor that int8 may store as levels.
   engine::Ranges ranges;
   /// The relative error that each range gives its tensor.
   std::map<std::string, double> noise;
