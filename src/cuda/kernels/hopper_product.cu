@@ -289,10 +289,10 @@ extern "C" __global__ void __maxnreg__(REGISTERS)
   const u32 smem = u32(__cvta_generic_to_shared(shared));
   const u32 warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
   if (SPLIT > 1) {
-    if (warp == 0 && elect()) {
-      init_barriers<1>(smem + PARTIALS_FULL, 1);
+    if (warp == 0 && elect()) init_barriers<1>(smem + PARTIALS_FULL, 1);
+    __syncwarp();
+    if (warp == 0 && elect())
       arrive_expecting(smem + PARTIALS_FULL, (SPLIT - 1) * TILE_M / SPLIT * TILE_N * 4);
-    }
     __syncwarp();
     arrive_in_cluster();
   }
