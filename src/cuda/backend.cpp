@@ -36,6 +36,7 @@ TacticFinder finder_for(OpKind kind) {
     case OpKind::Gather:
     case OpKind::GatherElements:
     case OpKind::GatherNd: return gather_tactics;
+    case OpKind::Blend: return blend_tactics;
     case OpKind::ScatterElements:
     case OpKind::ScatterNd: return scatter_tactics;
     case OpKind::Reduce: return reduce_tactics;

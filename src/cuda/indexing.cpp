@@ -102,6 +102,36 @@ Tactics gather_tactics(const Request& request) {
   return {{"gather", make}};
 }
 
+Tactics blend_tactics(const Request& request) {
+  const auto make = [request] {
+    const plan::Group& group = request.group;
+    const ir::Dims& shape = group.output().shape;
+    const int axis = group.anchored<op::Blend>()->axis;
+    const auto along_axis = [&](Operand list) {
+      list.strides = spliced(ir::Dims(shape.size(), 0), axis, 1, list.strides);
+      list.shape = shape;
+      return list;
+    };
+    const Picking picking = picking_of(op::Gather{axis}, group.inputs[0], group.inputs[1], shape);
+    const ir::Axes order = memory_order(group.output());
+    const auto inner = std::ranges::find(order, axis) + 1;
+    const Indexing indexing = {{order.begin(), inner}, {inner, order.end()}};
+    const int width = width_for(group.inputs[0].dtype, extent(shape, indexing[1]));
+    Source source("blend.cu", group, indexing, width);
+    source.input("X", 0, picking.data, indexing, width).spans(group.inputs[0]).checks_indices();
+    source.size("ROWS", extent(shape, indexing[0])).size("COLUMNS", extent(shape, indexing[1]));
+    source.size("AXIS_SIZE", picking.sizes[0]).size("AXIS_STRIDE", picking.strides[0]);
+    for (int i = 1; i < group.anchor_inputs; ++i)
+      source.input(fmt::format("List{}", i), i, along_axis(group.inputs[i]), {indexing[0], {}}, 1);
+    std::vector<std::string> taps;
+    for (int i = 1; i < group.anchor_inputs; i += 2)
+      taps.push_back(fmt::format("Tap<List{}, List{}>", i, i + 1));
+    source.macro("TAPS", join(taps, ", "));
+    return generate(request.toolbox, source, Grid::covering(ir::product(shape) / width));
+  };
+  return {{"blend", make}};
+}
+
 Tactics scatter_tactics(const Request& request) {
   const auto make = [request] {
     plan::Group group = request.group;

@@ -39,6 +39,7 @@ Tactics pad_tactics(const Request& request);
 
 // indexing.cpp
 Tactics gather_tactics(const Request& request);
+Tactics blend_tactics(const Request& request);
 Tactics scatter_tactics(const Request& request);
 Tactics roi_align_tactics(const Request& request);
 Tactics check_tactics(const Request& request);

@@ -7,8 +7,8 @@ import conrod
 from oracle import check, check_node, ints, normal, parse
 
 
-def plan_of(model):
-    return conrod.inspect(conrod.build(model, "cpu"))
+def plan_of(model, device="cpu"):
+    return conrod.inspect(conrod.build(model, device))
 
 
 @pytest.mark.parametrize("mode", ["linear", "cubic"])
@@ -21,7 +21,7 @@ def test_a_resize_is_one_pass_for_each_axis(device, mode, scales, source):
         s=np.float32([1, 1, *scales]),
     )
     check(device, model, {"x": normal(2, 5, 8, 12)}, {"x": normal(1, 5, 2, 40)}, atol=1e-4)
-    plan = plan_of(model)
+    plan = plan_of(model, device)
     assert (plan.count(" blend "), plan.count(" gather ")) == (2, 0), plan
 
 
@@ -36,7 +36,7 @@ def test_a_resize_is_one_pass_for_each_axis(device, mode, scales, source):
         ("Gather <axis = 1> (x, j)", (1, 4, 1, 1), False),
     ],
 )
-def test_only_a_weighted_sum_along_one_axis_is_a_blend(second, weights, blends):
+def test_only_a_weighted_sum_along_one_axis_is_a_blend(device, second, weights, blends):
     model = parse(
         f"""(float[4,4,4] x, float[4,4,4] z, int64[4] i, int64[4] j) => (y) {{
             a = Gather <axis = 1> (x, i) b = {second}
@@ -45,10 +45,10 @@ def test_only_a_weighted_sum_along_one_axis_is_a_blend(second, weights, blends):
         v=normal(*weights),
     )
     feed = {"x": normal(4, 4, 4), "z": normal(4, 4, 4), "i": ints(3, 0, -1, 1)}
-    check("cpu", model, feed | {"j": ints(-4, 2, 2, 0)})
-    assert (" blend " in plan_of(model)) == blends
+    check(device, model, feed | {"j": ints(-4, 2, 2, 0)})
+    assert (" blend " in plan_of(model, device)) == blends
     with pytest.raises(conrod.Error, match="index 4 is out of range"):
-        conrod.build(model, "cpu").run(feed | {"j": ints(0, 4, 0, 0)})
+        conrod.build(model, device).run(feed | {"j": ints(0, 4, 0, 0)})
 
 
 @pytest.mark.parametrize(
