@@ -290,7 +290,7 @@ extern "C" __global__ void __maxnreg__(REGISTERS)
   const u32 warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
   if (SPLIT > 1) {
     if (warp == 0 && elect()) init_barriers<1>(smem + PARTIALS_FULL, 1);
-    __syncwarp();
+    __syncwarp();  // that compiles to a write by every lane
     if (warp == 0 && elect())
       arrive_expecting(smem + PARTIALS_FULL, (SPLIT - 1) * TILE_M / SPLIT * TILE_N * 4);
     __syncwarp();
@@ -301,6 +301,8 @@ extern "C" __global__ void __maxnreg__(REGISTERS)
     consume(args, shared, smem, warp);
   } else {
     if constexpr (CONSUMER_REGISTERS > REGISTERS) lower_registers<HELPER_REGISTERS>();
+    // The helpers need nothing of other blocks, but racecheck hangs unless every thread waits.
+    if (SPLIT > 1) await_cluster();
     if (warp % 4 == 0) stream_activations(args, smem, map);
     if (warp % 4 == 1) stream_weights(args, smem);
   }
