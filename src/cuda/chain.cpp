@@ -78,7 +78,9 @@ class Chain::Bound final : public plan::Launch {
       }
     };
     for (size_t i = 0; i < launches_.size(); ++i) {
-      plan::Arguments inner{.workspace = workspace + offsets_.back()};
+      // The stages take turns, and the last goes the way that the next kernel expects.
+      plan::Arguments inner{.workspace = workspace + offsets_.back(),
+                            .backwards = arguments.backwards != ((launches_.size() - i) % 2 == 0)};
       std::ranges::transform(chain_.stages_[i].reads, std::back_inserter(inner.inputs), address);
       std::ranges::transform(chain_.stages_[i].writes, std::back_inserter(inner.outputs), address);
       launches_[i]->run(inner, queue);

@@ -71,6 +71,7 @@ void Compiled::point(Command& command, const plan::Arguments& arguments, Queue& 
   std::ranges::for_each(arguments.outputs, add);
   add(queue.fault());
   words.push_back(fault_.empty() ? 0 : queue.fault_site(fault_));
+  words.push_back(arguments.backwards ? 1 : 0);
   command.words.insert(command.words.begin(), words.begin(), words.end());
 }
 

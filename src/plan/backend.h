@@ -22,6 +22,9 @@ struct Arguments {
   std::vector<void*> inputs;
   std::vector<void*> outputs;
   void* workspace = nullptr;
+  /// A hint to work from the last rows to the first, because those were written last and may still
+  /// be in the device's cache. It never changes a result.
+  bool backwards = false;
 };
 
 /// A kernel whose sizes are known. One run at a time uses it.

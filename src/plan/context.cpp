@@ -59,6 +59,7 @@ class Context::Instance {
       const int number = static_cast<int>(launches_.size());
       launches_.push_back(launch != nullptr ? std::move(launch) : bind(steps[0], queue));
       steps_.push_back(steps);
+      backwards_.push_back(should_go_backwards(steps[0], tenants));
       for (const Step& step : steps) {
         for (const Location& input : step.inputs) tenants[input.buffer].readers.push_back(number);
       }
@@ -120,6 +121,13 @@ class Context::Instance {
     }
   }
 
+  /// Against the launch that wrote its first input.
+  bool should_go_backwards(const Step& step, const std::vector<Tenant>& tenants) const {
+    if (step.inputs.empty()) return false;
+    const std::vector<int>& writers = tenants[step.inputs[0].buffer].writers;
+    return !writers.empty() && !backwards_[writers.back()];
+  }
+
   void measure(Queue& queue, Timings& timings) const {
     for (size_t i = 0; i < calls_.size(); ++i) {
       const double seconds = queue.time(calls_[i]);
@@ -149,7 +157,7 @@ class Context::Instance {
       Call& call = calls_[number];
       call = {launches_[number].get(),
               {std::vector<void*>(inputs), std::vector<void*>(last.outputs.size()),
-               arena + layout_.offsets[schedule_.buffers.size() + number]},
+               arena + layout_.offsets[schedule_.buffers.size() + number], backwards_[number]},
               false,
               layout_.after[number],
               &last.group.origins};
@@ -187,6 +195,7 @@ class Context::Instance {
   /// Those of each launch: one, or two that a kernel runs as one.
   std::vector<std::span<const Step>> steps_;
   std::vector<std::unique_ptr<Launch>> launches_;
+  std::vector<bool> backwards_;
   ArenaLayout layout_;
   std::vector<int64_t> live_bytes_;
   std::vector<Call> calls_;

@@ -9,7 +9,7 @@ INLINE T combine(T a, T b) { return PRODUCT ? fn_mul(a, b) : fn_add(a, b); }
 KERNEL {
   __shared__ T totals[THREADS];
   begin();
-  const Index row = fn_min(row_of_thread(), ROWS - 1);
+  const Index row = fn_min(row_of_thread(args), ROWS - 1);
   const Index first = lane() * over_up(COLUMNS, LANES);
   const Index end = fn_min(first + over_up(COLUMNS, LANES), COLUMNS);
   const auto column = [&](Index at) { return REVERSE ? COLUMNS - 1 - at : at; };
@@ -27,7 +27,7 @@ KERNEL {
     }
     total = lane() > 0 ? totals[threadIdx.x - 1] : T(PRODUCT);
   }
-  if (row_of_thread() >= ROWS) return;
+  if (row_of_thread(args) >= ROWS) return;
   for (Index at = first; at < end; at++) {
     const T next = combine(total, X::load(args, {row}, column(at))[0]);
     finish(args, {row}, column(at), Splat<T>{EXCLUSIVE ? total : next});

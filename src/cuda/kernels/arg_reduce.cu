@@ -19,10 +19,11 @@ INLINE Entry better(const Entry& a, const Entry& b) {
 
 KERNEL {
   begin();
-  const Index row = fn_min(row_of_thread(), ROWS - 1);
+  const Index row = fn_min(row_of_thread(args), ROWS - 1);
   Entry best = {0, -1};
   for (Index at = lane(); at < COLUMNS; at += LANES)
     best = better(best, {X::load(args, {row}, at)[0], at});
   best = across_lanes(best, [](const Entry& a, const Entry& b) { return better(a, b); });
-  if (lane() == 0 && row_of_thread() < ROWS) finish(args, {}, row, Splat<long long>{best.position});
+  if (lane() == 0 && row_of_thread(args) < ROWS)
+    finish(args, {}, row, Splat<long long>{best.position});
 }

@@ -30,7 +30,7 @@ INLINE void fetch_rows(const Args& args, Index head, Index first, Index count, P
 /// A thread's two rows of the softmax, whose sums are rescaled whenever their maximum rises.
 class RunningSoftmax {
  public:
-  INLINE RunningSoftmax(const Args& args) : head(blockIdx.x) {
+  INLINE RunningSoftmax(const Args& args) : head(block_number(args)) {
     block_top = peel(head, over_up(QUERIES, QUERIES_PER_BLOCK)) * QUERIES_PER_BLOCK;
   }
 

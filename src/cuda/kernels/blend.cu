@@ -33,7 +33,7 @@ INLINE Vector<float, WIDTH> weighted_sum(const Args& args, Index row, Index colu
 }
 
 KERNEL {
-  Index row = thread_number();
+  Index row = thread_number(args);
   const Index column = peel(row, over_up(COLUMNS, WIDTH)) * WIDTH;
   begin();
   if (row < ROWS) finish(args, {row}, column, weighted_sum<TAPS>(args, row, column));

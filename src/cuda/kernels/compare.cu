@@ -5,7 +5,7 @@
 KERNEL {
   begin();
   double sums[2] = {};
-  for (Index i = thread_number(); i < COUNT; i += Index(gridDim.x) * THREADS) {
+  for (Index i = thread_number(args); i < COUNT; i += Index(gridDim.x) * THREADS) {
     const double a = Actual::load(args, {}, i)[0], b = Expected::load(args, {}, i)[0];
     if (!isfinite(a) && !isfinite(b)) continue;
     sums[0] += (a - b) * (a - b);

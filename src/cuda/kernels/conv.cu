@@ -4,7 +4,7 @@
 #include "kernel.cuh"
 
 KERNEL {
-  Index image = thread_number();
+  Index image = thread_number(args);
   const Index channel = peel(image, over(CHANNELS, WIDTH)) * WIDTH;
   Index out[3];
   UNROLL for (int axis = 2; axis >= 0; axis--) out[axis] = peel(image, OUT(axis));

@@ -6,7 +6,7 @@
 #include "kernel.cuh"
 
 KERNEL {
-  Index pixel = thread_number();
+  Index pixel = thread_number(args);
   const Index first = peel(pixel, FOLDED / WIDTH) * WIDTH;
   Index plane = pixel;
   const Index left = peel(plane, OUT_W) * STEP_W - BEFORE_W;

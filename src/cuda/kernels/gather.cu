@@ -3,7 +3,7 @@
 #include "indices.cuh"
 
 KERNEL {
-  Index row = thread_number();
+  Index row = thread_number(args);
   const Index column = peel(row, over_up(COLUMNS, WIDTH)) * WIDTH;
   begin();
   if (row >= ROWS) return;

@@ -59,9 +59,10 @@ INLINE u32 split_rank() { return blockIdx.x % SPLIT; }
 
 template <class Visit>
 INLINE void for_each_tile(const Args& args, Visit visit) {
-  const u32 tiles = (u32(ROWS) + TILE_M - 1) / TILE_M * TILES_N, first = blockIdx.x / SPLIT;
+  const u32 tiles_m = (u32(ROWS) + TILE_M - 1) / TILE_M;
+  const u32 tiles = tiles_m * TILES_N, first = blockIdx.x / SPLIT;
   ROLLED for (u32 t = first; ONE_TILE || t < tiles; t += gridDim.x) {
-    visit(Tile{t / TILES_N * TILE_M, t % TILES_N * TILE_N, t == first,
+    visit(Tile{in_direction(args, t / TILES_N, tiles_m) * TILE_M, t % TILES_N * TILE_N, t == first,
                ONE_TILE || t + gridDim.x >= tiles});
     if (ONE_TILE) break;
   }

@@ -12,7 +12,16 @@ INLINE void begin() {
   admit_next_kernel();
 }
 
-INLINE Index thread_number() { return Index(blockIdx.x) * THREADS + Index(threadIdx.x); }
+/// Which of `count` pieces of work to take in this `turn`.
+INLINE u32 in_direction(const Args& args, u32 turn, u32 count) {
+  return args.backwards ? count - 1 - turn : turn;
+}
+
+INLINE u32 block_number(const Args& args) { return in_direction(args, blockIdx.x, gridDim.x); }
+
+INLINE Index thread_number(const Args& args) {
+  return Index(block_number(args)) * THREADS + Index(threadIdx.x);
+}
 
 /// Applies the formula to the anchor's `values`, and stores the result.
 template <class Values>

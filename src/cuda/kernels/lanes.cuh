@@ -30,4 +30,4 @@ INLINE T across_lanes(T value, Combine combine) {
 }
 
 INLINE Index lane() { return threadIdx.x % LANES; }
-INLINE Index row_of_thread() { return over(thread_number(), LANES); }
+INLINE Index row_of_thread(const Args& args) { return over(thread_number(args), LANES); }

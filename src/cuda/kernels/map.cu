@@ -3,7 +3,7 @@
 #include "kernel.cuh"
 
 KERNEL {
-  const Index first = thread_number() * WIDTH;
+  const Index first = thread_number(args) * WIDTH;
   begin();
   if (first >= COUNT) return;
   Vector<long long, WIDTH> anchor;

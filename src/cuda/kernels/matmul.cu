@@ -3,7 +3,7 @@
 #include "kernel.cuh"
 
 KERNEL {
-  Index batch = thread_number();
+  Index batch = thread_number(args);
   const Index column = peel(batch, over_up(COLUMNS, WIDTH)) * WIDTH;
   const Index row = peel(batch, ROWS);
   begin();

@@ -9,7 +9,7 @@ INLINE u32 scrambled(u32 x) {
 }
 
 KERNEL {
-  const Index i = thread_number();
+  const Index i = thread_number(args);
   begin();
   const float value = int(scrambled(u32(i) + scrambled(u32(SEED)))) * 0x1p-31f;
   const float other = SAME<Output::Value, unsigned char> ? 31.5f * (value + 1) : 0;

@@ -35,7 +35,7 @@ class Share {
 
   template <class Result>
   INLINE void write(Result result) const {
-    if (row_of_thread() >= ROWS) return;
+    if (row_of_thread(args) >= ROWS) return;
     for_each_chunk([&](int chunk, Index column) {
       const X::Loaded x = read(chunk, column);
       Vector<T, WIDTH> y;
@@ -75,7 +75,7 @@ INLINE T power(T x) { return IS_HALF<Output::Stored> ? quick_exp2(LOG2_E * x) : 
 
 KERNEL {
   begin();
-  const Share row(args, fn_min(row_of_thread(), ROWS - 1));
+  const Share row(args, fn_min(row_of_thread(args), ROWS - 1));
   if constexpr (KIND == SOFTMAX || KIND == LOG_SOFTMAX) {
     const T top = row.fold(
         lowest<T>(), [](T x) { return x; }, [](T a, T b) { return fn_max(a, b); });

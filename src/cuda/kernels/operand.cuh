@@ -19,6 +19,8 @@ struct Args {
   void* output[OUTPUTS];
   Fault* fault;
   long long site;
+  /// Whether to take the last rows first.
+  bool backwards;
   long long size[SIZES > 0 ? SIZES : 1];
 };
 

@@ -15,7 +15,7 @@ INLINE Index source_of(Index at, Index size) {
 }
 
 KERNEL {
-  Index row = thread_number();
+  Index row = thread_number(args);
   const Index column = peel(row, over_up(COLUMNS, WIDTH)) * WIDTH;
   begin();
   if (row >= ROWS) return;

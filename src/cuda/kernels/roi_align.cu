@@ -36,7 +36,7 @@ struct Neighbours {
 };
 
 KERNEL {
-  Index box = thread_number();
+  Index box = thread_number(args);
   const Index channel = peel(box, over_up(CHANNELS, WIDTH)) * WIDTH;
   const Index bin_x = peel(box, OUT_W);
   const Index bin_y = peel(box, OUT_H);

@@ -23,7 +23,7 @@ INLINE void combine_atomically(Stored* target, Output::Value update) {
 }
 
 KERNEL {
-  Index row = thread_number();
+  Index row = thread_number(args);
   const Index column = peel(row, COLUMNS);
   begin();
   Index shift;

@@ -6,7 +6,7 @@
 INLINE Index length_of(const Args& args, Index run) { return fn_min(LENGTH, COLUMNS - run * SPAN); }
 
 KERNEL {
-  Index row = row_of_thread();
+  Index row = row_of_thread(args);
   const Index place = peel(row, LENGTH);
   const Index run = peel(row, RUNS);
   const Index merged = over(run, MERGED);

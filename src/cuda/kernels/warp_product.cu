@@ -121,7 +121,8 @@ INLINE void add_up_teams(Sums& sums, Sum* shared, u32 team) {
 KERNEL {
   extern __shared__ __align__(1024) char shared[];
   const u32 team = threadIdx.x / TEAM, warp = member() / 32;
-  const u32 top = blockIdx.x / TILES_N * TILE_M, left = blockIdx.x % TILES_N * TILE_N;
+  const u32 tile = block_number(args);
+  const u32 top = tile / TILES_N * TILE_M, left = tile % TILES_N * TILE_N;
   const u32 row = warp / WARPS_N * SLABS * 16, column = warp % WARPS_N * OWN_N;
   const Fetcher fetcher(args, top, left);
   const auto stage = [&](u32 turn) {

@@ -73,7 +73,7 @@ INLINE Index counted(const Args& args, int axis, Index out) {
 }
 
 KERNEL {
-  Index image = thread_number();
+  Index image = thread_number(args);
   const Index channel = peel(image, over_up(CHANNELS, WIDTH)) * WIDTH;
   Index out[3], in[3];
   UNROLL for (int axis = 2; axis >= 0; axis--) {
