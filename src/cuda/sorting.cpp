@@ -28,6 +28,17 @@ class TopKStages {
         rows_(extent(x_.shape, indexing_[0])),
         columns_(x_.shape[top_.axis]) {}
 
+  /// Comparing every pair beats a block's sorting network while the card is mostly idle.
+  bool is_small() const {
+    return columns_.bounds().high <= 512 && ir::proves_at_most(rows_ * columns_, 2048);
+  }
+
+  void count() {
+    Source source = start("top_k_count.cu", /*last=*/true);
+    source.constant("MOST_COLUMNS", columns_.bounds().high);
+    add(source, row_grid(source, rows_ * columns_, 32));
+  }
+
   /// Each is true if it was the last.
   bool sort() {
     span_ = block_for(request_, columns_, 1);
@@ -111,7 +122,11 @@ Tactics top_k_tactics(const Request& request) {
   const auto make = [request] {
     Chain chain(request.toolbox, request.group);
     TopKStages stages(request, chain);
-    for (bool done = stages.sort(); !done;) done = stages.merge();
+    if (stages.is_small()) {
+      stages.count();
+    } else {
+      for (bool done = stages.sort(); !done;) done = stages.merge();
+    }
     return std::move(chain).seal();
   };
   return {{"top_k", make}};

@@ -12,7 +12,7 @@ TYPES = {"float": np.float32, "double": np.float64, "int64": np.int64, "int32": 
 @pytest.mark.parametrize("largest", [0, 1])
 @pytest.mark.parametrize("kind", TYPES)
 @pytest.mark.parametrize(
-    ("length", "k"), [(1, 1), (33, 33), (1025, 7), (9000, 9000), (40000, 2000)]
+    ("length", "k"), [(1, 1), (33, 33), (500, 70), (600, 9), (1025, 7), (9000, 9000), (40000, 2000)]
 )
 def test_top_k_is_a_stable_sort(length, k, kind, largest, device):
     model = parse(

@@ -8,6 +8,11 @@
 
 using Key = decltype(order_key(X::Value{}));
 
+INLINE Key key_at(const Args& args, Index row, Index position) {
+  const Key key = order_key(X::load(args, {row}, position)[0]);
+  return LARGEST ? key : ~key;
+}
+
 INLINE void put(const Args& args, Index row, Index run, Index place, Key key, Index position) {
   Positions::store(args, {row, run}, place, {position});
   if constexpr (LAST) {

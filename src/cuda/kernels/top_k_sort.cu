@@ -12,10 +12,7 @@ KERNEL {
   const Index first = run * THREADS;
   begin();
   Entry entry = {0, threadIdx.x};
-  if (first + Index(threadIdx.x) < COLUMNS) {
-    entry.key = order_key(X::load(args, {row}, first + threadIdx.x)[0]);
-    if (!LARGEST) entry.key = ~entry.key;
-  }
+  if (first + Index(threadIdx.x) < COLUMNS) entry.key = key_at(args, row, first + threadIdx.x);
   entry = sort_block(entry, [](const Entry& a, const Entry& b) {
     return (a.key > b.key) | ((a.key == b.key) & (a.thread < b.thread));
   });
