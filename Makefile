@@ -4,6 +4,7 @@
 #   make demo [MODEL=x.onnx]   build, run and time a model
 #   make test                  the tests and the linters
 #   make test-all              also the slow tests, the sanitizers, Arm and clean installs
+#   make test-gpu-sanitized    the GPU tests under NVIDIA's memcheck and racecheck
 #   make fuzz [MINUTES=30]     fuzz each parser for that long; FUZZ=onnx_model picks targets
 #   make arm                   the command for 64-bit Arm, as build-arm/conrod and conrod-static
 #   make test-arm              the tests for Arm, on an emulated Jetson Nano
@@ -37,8 +38,8 @@ MODEL := examples/digits/digits.onnx
 DEMO_INPUT := --input image=examples/digits/digits.npy
 endif
 
-.PHONY: all demo develop test test-all test-slow sanitized test-sanitized test-threads fuzz arm \
-        test-arm bench lint format wheel build-packages test-packages
+.PHONY: all demo develop test test-all test-slow sanitized test-sanitized test-threads \
+        test-gpu-sanitized fuzz arm test-arm bench lint format wheel build-packages test-packages
 .NOTPARALLEL:
 
 all: build-packages
@@ -92,6 +93,9 @@ test-threads: $(VENV)/installed
 	PYTHONPATH="$(abspath $(BUILD))-threads/python" TSAN_OPTIONS=halt_on_error=1 \
 	    OPENBLAS_NUM_THREADS=1 LD_PRELOAD="$$(c++ -print-file-name=libtsan.so)" \
 	    $(BIN)/python -m pytest tests/python/test_concurrency.py --capture=sys -k "not forked"
+
+test-gpu-sanitized: develop
+	PYTHONPATH="$(abspath $(BUILD))/python" scripts/sanitize-gpu.sh $(BIN)/python
 
 fuzz: sanitized develop
 	PYTHONPATH="$(abspath $(BUILD))/python" $(BIN)/python tests/fuzz/seeds.py \

@@ -24,6 +24,14 @@ def gpu_obstacle():
     return None
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if "gpu" in item.fixturenames or parameters.get("device") == "cuda":
+            item.add_marker("gpu")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     """Keeps the user's cache out of the tests, unless they chose one."""
