@@ -10,6 +10,8 @@ import argparse
 import ctypes
 import importlib
 import multiprocessing
+import resource
+import statistics
 import sys
 import tempfile
 import time
@@ -33,6 +35,8 @@ PAIRS = 9
 
 class Cost(NamedTuple):
     processor_seconds: float
+    #: The part of those that was not spent in the operating system.
+    own_seconds: float
     seconds: float
     megabytes: float
 
@@ -68,8 +72,14 @@ def cost_of(work: Callable[[], object]) -> Cost:
     """Its time, and the most memory that it adds."""
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, used, start = status("VmRSS"), time.process_time(), time.perf_counter()
+    own = resource.getrusage(resource.RUSAGE_SELF).ru_utime
     work()
-    return Cost(time.process_time() - used, time.perf_counter() - start, status("VmHWM") - before)
+    return Cost(
+        time.process_time() - used,
+        resource.getrusage(resource.RUSAGE_SELF).ru_utime - own,
+        time.perf_counter() - start,
+        status("VmHWM") - before,
+    )
 
 
 def alone(function: Callable[..., T], *arguments: Any) -> T:
@@ -250,10 +260,11 @@ def report_weights(device: str) -> None:
 
 def report_growth(device: str) -> None:
     print(f"On one thread, in processor time: the median of {PAIRS} pairs of runs.\n")
-    print("| job | cost | at 10 times the job | time grows | memory grows |\n|---|---|---|---|---|")
+    print("| job | cost | at 10 times the job | time grows | outside the system | memory grows |")
+    print("|---|---|---|---|---|---|")
+    # The first two are too large for the last-level cache, which would favour the smaller job.
     for title, function, size in (
-        ("building {:,} nodes", by_nodes, 5000),
-        # Too large for the last-level cache, which would favour the smaller job.
+        ("building {:,} nodes", by_nodes, 20_000),
         ("running a batch of {:,}", by_batch, 500_000),
         ("running {:,} trips of a loop", by_trips, 100_000),
     ):
@@ -265,8 +276,9 @@ def report_growth(device: str) -> None:
             f"{c.processor_seconds:.2f} s, {c.megabytes:.0f} MB" for c in (small, large)
         )
         longer = large.processor_seconds / small.processor_seconds
+        own = statistics.median(ten.own_seconds / one.own_seconds for one, ten in pairs)
         larger = large.megabytes / small.megabytes
-        print(f"| {title.format(size)} | {costs} | {longer:.1f} | {larger:.1f} |")
+        print(f"| {title.format(size)} | {costs} | {longer:.1f} | {own:.1f} | {larger:.1f} |")
 
 
 def refusal(device: str, path: Path) -> Cost:
