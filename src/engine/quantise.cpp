@@ -229,18 +229,41 @@ class Quantiser {
 
   /// The input of a sum that it should read as levels, so that no floats are stored.
   std::optional<int> shortcut_of(const Node& sum) const {
-    std::optional<int> finest;
     for (const int side : {0, 1}) {
-      const std::string& tensor = sum.inputs[side];
-      if (!convolved_.contains(sum.inputs[1 - side])) continue;
-      if (stored_as_levels_.contains(tensor)) return side;
-      // Of two convolutions, only one can do the adding. The other's result waits in memory.
-      if (!convolved_.contains(tensor) || !ranges_.contains(tensor) || reads_.at(tensor) != 1)
-        continue;
-      if (!finest || step_of(ranges_.at(tensor)) < step_of(ranges_.at(sum.inputs[0])))
-        finest = side;
+      if (convolved_.contains(sum.inputs[1 - side]) && stored_as_levels_.contains(sum.inputs[side]))
+        return side;
     }
-    return finest;
+    return projection_of(sum);
+  }
+
+  /// Of two convolutions, only one can do the adding, and the other's result waits in memory.
+  std::optional<int> projection_of(const Node& sum) const {
+    // A channel that a ReLU removes can widen a range so far that the others have no levels left.
+    constexpr float kCoarsest = 3;
+    const auto may_wait = [&](const std::string& tensor) {
+      return convolved_.contains(tensor) && reads_.at(tensor) == 1 && ranges_.contains(tensor) &&
+             ranges_.at(tensor).low < ranges_.at(tensor).high &&
+             shape_of(tensor) == shape_of(sum.outputs[0]);
+    };
+    if (!std::ranges::all_of(sum.inputs, may_wait)) return std::nullopt;
+    const auto step = [&](const std::string& tensor) { return step_of(ranges_.at(tensor)); };
+    const int side = step(sum.inputs[1]) < step(sum.inputs[0]) ? 1 : 0;
+    const std::string& result = activated(sum.outputs[0]);
+    const bool is_fine =
+        stored_as_levels_.contains(result) && step(sum.inputs[side]) <= kCoarsest * step(result);
+    return is_fine ? std::optional(side) : std::nullopt;
+  }
+
+  std::optional<ir::Dims> shape_of(const std::string& tensor) const {
+    const lower::Fact* fact = original_.facts.find(tensor);
+    return fact != nullptr ? std::optional(fact->type.shape) : std::nullopt;
+  }
+
+  /// The result of the ReLU or Clip that alone reads `tensor`, or else `tensor`.
+  const std::string& activated(const std::string& tensor) const {
+    if (!last_readers_.contains(tensor) || reads_.at(tensor) != 1) return tensor;
+    const Node& reader = nodes_[last_readers_.at(tensor)];
+    return is(reader, "Relu") || is(reader, "Clip") ? reader.outputs[0] : tensor;
   }
 
   Node with_quantised_shortcut(int index) {

@@ -15,7 +15,7 @@ namespace conrod::engine {
 std::vector<int> quantisable_layers(const lower::Analysis& model);
 
 /// The results of such convolutions that are added to each other, as where a shortcut projects.
-/// Given their ranges, one of each pair is stored as levels.
+/// Given their ranges, one of each pair may be stored as levels.
 std::vector<std::string> summed_convolutions(const lower::Analysis& model);
 
 /// The multiplications that each result of a quantisable layer takes.

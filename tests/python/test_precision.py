@@ -80,31 +80,45 @@ def test_a_calibrated_network_is_near_its_model_and_loads_the_same(device, metho
     np.testing.assert_array_equal(loaded.run(inputs)["y"], engine.run(inputs)["y"])
 
 
-@pytest.mark.parametrize(("gain", "rounded"), [(4, "/two"), (0.25, "/one")])
-@pytest.mark.parametrize("terms", ["norm, two", "two, norm"])
-def test_the_smaller_of_two_summed_convolutions_waits_as_levels(device, terms, gain, rounded):
+MAPS = floats(4, 16, 8, 8, seed=2)
+
+
+def projecting_block(terms="norm, two", gain=1, first_shift=0):
     text = f"""(float[n,16,8,8] x) => (float[n,16,8,8] y) {{
-        one = Conv(x, w1) norm = BatchNormalization(one, gain, zeros, zeros, ones)
-        two = Conv <pads = [1, 1, 1, 1]> (x, w2) sum = Add({terms}) y = Relu(sum) }}"""
+        one = Conv(x, w1) norm = BatchNormalization(one, gain, shift, zeros, ones)
+        two = Conv <pads = [1, 1, 1, 1]> (x, w2, shift) sum = Add({terms})
+        kept = Relu(sum) y = Conv(kept, w1) }}"""
     ones = np.ones(16, np.float32)
     model = parse(
         text,
         w1=floats(16, 16, 1, 1),
         w2=floats(16, 16, 3, 3, seed=1) / 3,
         gain=gain * ones,
+        shift=np.float32([first_shift] + [0] * 15),
         zeros=0 * ones,
         ones=ones,
     )
     for node in model.graph.node:
         node.name = "/" + node.output[0]
-    x = floats(4, 16, 8, 8, seed=2)
-    engine = conrod.build(model, device, "int8", samples=x)
-    assert engine.verify(x).outputs["y"].error < 0.03
+    return model
+
+
+@pytest.mark.parametrize(("gain", "rounded"), [(4, "/two"), (0.25, "/one")])
+@pytest.mark.parametrize("terms", ["norm, two", "two, norm"])
+def test_the_smaller_of_two_summed_convolutions_waits_as_levels(device, terms, gain, rounded):
+    engine = conrod.build(projecting_block(terms, gain), device, "int8", samples=MAPS)
+    assert engine.verify(MAPS).outputs["y"].error < 0.03
     steps = conrod.inspect(engine).splitlines()
-    waiting, adding = (step for step in steps if step.startswith("Conv"))
+    waiting, adding, _ = (step for step in steps if step.startswith("Conv"))
     assert "uint8[" in waiting
     assert rounded in waiting
     assert "/sum" in adding
+
+
+def test_a_channel_that_a_relu_removes_does_not_coarsen_a_shortcut():
+    engine = conrod.build(projecting_block(first_shift=-400), "cpu", "int8", samples=MAPS)
+    assert not engine.pins
+    assert engine.verify(MAPS).outputs["y"].error < 0.03
 
 
 def test_every_form_of_samples_gives_the_same_ranges(scratch):
