@@ -44,10 +44,10 @@ void wish_wide(const Cluster& cluster, Wishes& wishes) {
   }
 }
 
-/// Its results are elements of its inputs, or their positions.
+/// Its results are elements of its inputs, their positions, or values between a few of them.
 bool only_moves_data(const ir::Node& node) {
-  return node.op.is<op::Pad, op::Gather, op::GatherElements, op::GatherNd, op::ScatterElements,
-                    op::ScatterNd, op::TopK, op::ArgReduce, op::Suppress>();
+  return node.op.is<op::Pad, op::Blend, op::Gather, op::GatherElements, op::GatherNd,
+                    op::ScatterElements, op::ScatterNd, op::TopK, op::ArgReduce, op::Suppress>();
 }
 
 /// False for anything but a float32 constant, or a view of one.
@@ -142,8 +142,9 @@ bool may_leave_half_range(const Cluster& cluster) {
   const bool rescales = rescales_sums(cluster);
   const auto grows = [&](const ir::Node* node) {
     const auto* map = node->op.as<op::Map>();
-    if (map == nullptr) return std::ranges::any_of(node->inputs, is_huge);
     const ir::Values& operands = node->inputs;
+    if (node->op.is<op::Blend>()) return std::ranges::any_of(operands, is_large);
+    if (map == nullptr) return std::ranges::any_of(operands, is_huge);
     switch (map->fn) {
       case ir::Fn::Mul:
         return operands[0] == operands[1] || std::ranges::any_of(operands, is_large);

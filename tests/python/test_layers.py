@@ -135,6 +135,11 @@ BEYOND_HALF = {
         "p = MatMul(x, w) q = Relu(p) s = Mul(q, c) y = Softmax(s)",
         {"c": 1e4 * ones(8)},
     ),
+    "large weights of gathers": (
+        "p = MatMul(x, w) a = Gather <axis = 1> (p, i) b = Gather <axis = 1> (p, j)"
+        " u = Mul(a, c) v = Mul(b, c) s = Add(u, v) y = Softmax(s)",
+        {"i": np.array([0, 3, 1]), "j": np.array([5, 2, 4]), "c": np.float32([1e4, 9e3, 8e3])},
+    ),
     "value that is also an index": (
         "v = Add(x, c) i = Cast <to = 7> (v) f = Cast <to = 1> (i) g = Sub(f, c) p = MatMul(v, w)"
         " t = Sign(p) y = Mul(g, t)",
