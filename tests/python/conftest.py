@@ -28,7 +28,8 @@ def gpu_obstacle():
 def pytest_collection_modifyitems(items):
     for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        if "gpu" in item.fixturenames or parameters.get("device") == "cuda":
+        places = (parameters.get(fixture, "") for fixture in ("device", "memory"))
+        if "gpu" in item.fixturenames or any(str(place).startswith("cuda") for place in places):
             item.add_marker("gpu")
 
 
