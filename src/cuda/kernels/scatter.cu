@@ -23,7 +23,8 @@ INLINE void combine_atomically(Stored* target, Output::Value update) {
 }
 
 KERNEL {
-  Index row = thread_number(args);
+  // Always forwards, so that the last of several updates to one element tends to stay.
+  Index row = Index(blockIdx.x) * THREADS + Index(threadIdx.x);
   const Index column = peel(row, COLUMNS);
   begin();
   Index shift;
