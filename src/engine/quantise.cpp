@@ -248,7 +248,7 @@ class Quantiser {
     if (!std::ranges::all_of(sum.inputs, may_wait)) return std::nullopt;
     const auto step = [&](const std::string& tensor) { return step_of(ranges_.at(tensor)); };
     const int side = step(sum.inputs[1]) < step(sum.inputs[0]) ? 1 : 0;
-    const std::string& result = activated(sum.outputs[0]);
+    const std::string result = activated(sum.outputs[0]);
     const bool is_fine =
         stored_as_levels_.contains(result) && step(sum.inputs[side]) <= kCoarsest * step(result);
     return is_fine ? std::optional(side) : std::nullopt;
@@ -260,7 +260,7 @@ class Quantiser {
   }
 
   /// The result of the ReLU or Clip that alone reads `tensor`, or else `tensor`.
-  const std::string& activated(const std::string& tensor) const {
+  std::string activated(const std::string& tensor) const {
     if (!last_readers_.contains(tensor) || reads_.at(tensor) != 1) return tensor;
     const Node& reader = nodes_[last_readers_.at(tensor)];
     return is(reader, "Relu") || is(reader, "Clip") ? reader.outputs[0] : tensor;
