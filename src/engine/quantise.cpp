@@ -205,10 +205,10 @@ class Quantiser {
   /// The filters that do the work of a convolution and of the batch normalisation after it.
   std::optional<Filters> with_batch_norm(const Node& conv) const {
     const std::string& result = conv.outputs[0];
-    if (!is(conv, "Conv") || !last_readers_.contains(result) || reads_.at(result) != 1)
-      return std::nullopt;
-    const Node& norm = nodes_[last_readers_.at(result)];
-    const bool in_order = last_readers_.at(result) > makers_.at(result);
+    const std::optional<int> reader = only_reader(result);
+    if (!is(conv, "Conv") || !reader) return std::nullopt;
+    const Node& norm = nodes_[*reader];
+    const bool in_order = *reader > makers_.at(result);
     if (!is(norm, "BatchNormalization") || !in_order || norm.outputs.size() != 1 ||
         attribute_of<int64_t>(norm, "training_mode", 0) != 0) {
       return std::nullopt;
@@ -261,9 +261,15 @@ class Quantiser {
 
   /// The result of the ReLU or Clip that alone reads `tensor`, or else `tensor`.
   std::string activated(const std::string& tensor) const {
-    if (!last_readers_.contains(tensor) || reads_.at(tensor) != 1) return tensor;
-    const Node& reader = nodes_[last_readers_.at(tensor)];
-    return is(reader, "Relu") || is(reader, "Clip") ? reader.outputs[0] : tensor;
+    const std::optional<int> reader = only_reader(tensor);
+    const bool is_activated =
+        reader && (is(nodes_[*reader], "Relu") || is(nodes_[*reader], "Clip"));
+    return is_activated ? nodes_[*reader].outputs[0] : tensor;
+  }
+
+  std::optional<int> only_reader(const std::string& tensor) const {
+    if (!last_readers_.contains(tensor) || reads_.at(tensor) != 1) return std::nullopt;
+    return last_readers_.at(tensor);
   }
 
   Node with_quantised_shortcut(int index) {
@@ -333,13 +339,17 @@ std::vector<int> quantisable_layers(const Analysis& model) {
   return layers;
 }
 
-std::vector<std::string> summed_convolutions(const Analysis& model) {
+std::vector<std::string> summed_convolutions(const Analysis& model,
+                                             const std::vector<int>& layers) {
+  const std::vector<Node>& nodes = model.model->graph.nodes;
   std::set<std::string> convolved;
+  for (const int layer : layers) {
+    if (is(nodes[layer], "Conv")) convolved.insert(nodes[layer].outputs[0]);
+  }
   std::vector<std::string> summed;
   const auto is_convolved = [&](const std::string& name) { return convolved.contains(name); };
-  for (const Node& node : model.model->graph.nodes) {
-    if (is(node, "Conv") ? gains_from_int8(model, node)
-                         : is(node, "BatchNormalization") && is_convolved(node.inputs[0])) {
+  for (const Node& node : nodes) {
+    if (is(node, "BatchNormalization") && is_convolved(node.inputs[0])) {
       convolved.insert(node.outputs[0]);
     } else if (is_sum(node) && std::ranges::all_of(node.inputs, is_convolved)) {
       summed.insert(summed.end(), node.inputs.begin(), node.inputs.end());

@@ -14,9 +14,10 @@ namespace conrod::engine {
 /// into the main graph's nodes. The first input of each needs a range.
 std::vector<int> quantisable_layers(const lower::Analysis& model);
 
-/// The results of such convolutions that are added to each other, as where a shortcut projects.
-/// Given their ranges, one of each pair may be stored as levels.
-std::vector<std::string> summed_convolutions(const lower::Analysis& model);
+/// The results of the convolutions among `layers` that are added to each other, as where a shortcut
+/// projects. Given their ranges, one of each pair may be stored as levels.
+std::vector<std::string> summed_convolutions(const lower::Analysis& model,
+                                             const std::vector<int>& layers);
 
 /// The multiplications that each result of a quantisable layer takes.
 int64_t depth_of(const lower::Analysis& model, int layer);

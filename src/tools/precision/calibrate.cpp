@@ -43,11 +43,12 @@ class ChannelMeans {
 class Calibrator {
  public:
   explicit Calibrator(const AsWritten& model) : model_(model), nodes_(model.model().graph.nodes) {
-    for (const int layer : engine::quantisable_layers(model.analysis())) {
+    const std::vector<int> layers = engine::quantisable_layers(model.analysis());
+    for (const int layer : layers) {
       readers_[nodes_[layer].inputs[0]].push_back(layer);
       makers_[nodes_[layer].outputs[0]] = layer;
     }
-    for (const std::string& name : engine::summed_convolutions(model.analysis()))
+    for (const std::string& name : engine::summed_convolutions(model.analysis(), layers))
       readers_.try_emplace(name);
   }
 
