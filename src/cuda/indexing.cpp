@@ -107,12 +107,10 @@ Tactics blend_tactics(const Request& request) {
     const plan::Group& group = request.group;
     const ir::Dims& shape = group.output().shape;
     const int axis = group.anchored<op::Blend>()->axis;
-    const auto along_axis = [&](Operand list) {
-      list.strides = spliced(ir::Dims(shape.size(), 0), axis, 1, list.strides);
-      list.shape = shape;
-      return list;
+    const auto picking_by = [&](int list) {
+      return picking_of(op::Gather{axis}, group.inputs[0], group.inputs[list], shape);
     };
-    const Picking picking = picking_of(op::Gather{axis}, group.inputs[0], group.inputs[1], shape);
+    const Picking picking = picking_by(1);
     const ir::Axes order = memory_order(group.output());
     const auto inner = std::ranges::find(order, axis) + 1;
     const Indexing indexing = {{order.begin(), inner}, {inner, order.end()}};
@@ -122,7 +120,7 @@ Tactics blend_tactics(const Request& request) {
     source.size("ROWS", extent(shape, indexing[0])).size("COLUMNS", extent(shape, indexing[1]));
     source.size("AXIS_SIZE", picking.sizes[0]).size("AXIS_STRIDE", picking.strides[0]);
     for (int i = 1; i < group.anchor_inputs; ++i)
-      source.input(fmt::format("List{}", i), i, along_axis(group.inputs[i]), {indexing[0], {}}, 1);
+      source.input(fmt::format("List{}", i), i, picking_by(i).indices, {indexing[0], {}}, 1);
     std::vector<std::string> taps;
     for (int i = 1; i < group.anchor_inputs; i += 2)
       taps.push_back(fmt::format("Tap<List{}, List{}>", i, i + 1));

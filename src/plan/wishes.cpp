@@ -45,7 +45,7 @@ void wish_wide(const Cluster& cluster, Wishes& wishes) {
 }
 
 /// Its results are elements of its inputs, their positions, or values between a few of them.
-bool only_moves_data(const ir::Node& node) {
+bool picks_from_inputs(const ir::Node& node) {
   return node.op.is<op::Pad, op::Blend, op::Gather, op::GatherElements, op::GatherNd,
                     op::ScatterElements, op::ScatterNd, op::TopK, op::ArgReduce, op::Suppress>();
 }
@@ -114,14 +114,14 @@ Wishes gather_wishes(const Part& part, const std::vector<Cluster>& clusters, con
                                 });
     for (const ir::Value& load : cluster->loads()) {
       merge(wishes[load], {.exact = makes_integers ||
-                                    (exact && (anchor == nullptr || only_moves_data(*anchor)))});
+                                    (exact && (anchor == nullptr || picks_from_inputs(*anchor)))});
     }
     const Backend& runner = pinned && pins.divert(*cluster) ? *pins.wide : backend;
     for (int i = 0; anchor != nullptr && i < std::ssize(anchor->inputs); ++i) {
       const Demand demand = runner.input_demand(*anchor, i);
       const bool boxes = anchor->op.is<op::RoiAlign>() && i == 1;
       Wish asked{.internal = demand.internal,
-                 .exact = boxes || (exact && only_moves_data(*anchor))};
+                 .exact = boxes || (exact && picks_from_inputs(*anchor))};
       if (demand.like_result) asked.order = wish.order;
       if (demand.layout != Demand::Layout::Any && demand.layout != Demand::Layout::Matrix) {
         asked.order = order_for(demand.layout, anchor->inputs[i].rank());
