@@ -117,7 +117,8 @@ def prepare(name: str, batch: int, settings: Settings) -> Contest:
     least_bytes = floor.weight_bytes(model) + sum(value.nbytes for value in feed.values())
     least_ms = floor.milliseconds(sum(step["operations"] for step in steps), least_bytes)
     megabytes = [max(step[key] for step in steps) / 1e6 for key in ("arena_bytes", "live_bytes")]
-    more = [f"{warm_seconds:.1f}", f"{least_ms:.3f}", str(len(steps))]
+    kernels = sum(step["tactic"] != "in the next kernel" for step in steps)
+    more = [f"{warm_seconds:.1f}", f"{least_ms:.3f}", str(kernels)]
     return Contest(timers, build_seconds, more + [f"{amount:.1f}" for amount in megabytes])
 
 

@@ -146,13 +146,18 @@ class Backend final : public plan::Backend, public Streams {
 
   std::vector<plan::Tactic> tactics(const plan::Group& group, const ir::Binding& typical) override {
     const OpKind kind = group.anchor ? group.anchor->kind() : OpKind::Map;
-    const bool wide = precision() == Precision::Fp16 &&
-                      (kind == OpKind::Conv || kind == OpKind::MatMul) &&
-                      (overflows_float16(group.inputs[0]) || overflows_float16(group.inputs[1]));
-    Tactics found = finder_for(kind)({wide ? wide_toolbox_ : toolbox_, group, typical});
+    Tactics found = finder_for(kind)({is_wide(group) ? wide_toolbox_ : toolbox_, group, typical});
     if (found.back().name == "plain" && found.size() == 1) note_missing_library(kind);
     if (toolbox_.search.effort == plan::Effort::Low) found.resize(1);
     return found;
+  }
+
+  std::vector<plan::Tactic> joint_tactics(const plan::Group& first, const plan::Group& second,
+                                          const ir::Binding& typical,
+                                          const plan::Tactic& apart) override {
+    Tactics found = cuda::joint_tactics(first, {toolbox_, second, typical}, apart);
+    // Asked last, since it reads all the weights.
+    return found.empty() || is_wide(first) || is_wide(second) ? Tactics() : found;
   }
 
   std::unique_ptr<plan::Queue> make_queue() override { return std::make_unique<Queue>(toolbox_); }
@@ -162,6 +167,12 @@ class Backend final : public plan::Backend, public Streams {
   }
 
  private:
+  bool is_wide(const plan::Group& group) const {
+    return precision() == Precision::Fp16 && group.anchor &&
+           group.anchor->is<op::Conv, op::MatMul>() &&
+           (overflows_float16(group.inputs[0]) || overflows_float16(group.inputs[1]));
+  }
+
   void note_missing_library(OpKind kind) {
     const bool conv = kind == OpKind::Conv;
     if ((conv ? cudnn_version() : cublas_version()) != 0 || noted_[conv ? 1 : 0].exchange(true))

@@ -128,11 +128,7 @@ void Product::take_columns(DType element) {
   }
 }
 
-bool Product::is_pointwise() const {
-  const ir::Window plain = ir::Window::plain({1, 1, 1});
-  return window.size == plain.size && window.stride == plain.stride &&
-         window.pad_before == plain.pad_before && window.pad_after == plain.pad_after;
-}
+bool Product::is_pointwise() const { return cuda::is_pointwise(window); }
 
 bool Product::has_depth() const {
   return window.size[0] != 1 || window.stride[0] != 1 || window.pad_before[0] != 0 ||

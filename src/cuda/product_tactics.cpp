@@ -94,17 +94,11 @@ std::vector<Route> routes_of(const Request& request, const Product& product, DTy
 
 /// One tiling each for sizes like the typical ones, and for smaller and larger ones.
 Tilings tilings_for_any_size(const Request& request, const Product& product) {
-  ir::Symbols symbols;
-  product.rows(false).collect_symbols(symbols);
   Tilings tilings;
-  for (const auto& [times, over] : {std::pair<int64_t, int64_t>(1, 1), {4, 1}, {1, 4}, {32, 1}}) {
-    ir::Binding binding = request.typical;
-    if (!symbols.empty())
-      binding[*symbols.begin()] = std::max<int64_t>(1, binding[*symbols.begin()] * times / over);
+  for (const ir::Binding& binding : request.sizes_to_serve(product.rows(false))) {
     for (const auto& best : tilings_of(product, binding, request.toolbox.gpu, 1)) {
-      // Each takes time to compile, so it must promise a clear gain.
       const auto is_close = [&](const auto& other) {
-        return other->cycles(product, binding) < 1.1 * best->cycles(product, binding);
+        return other->cycles(product, binding) < kClearGain * best->cycles(product, binding);
       };
       if (std::ranges::none_of(tilings, is_close)) tilings.push_back(best);
     }

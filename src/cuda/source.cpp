@@ -115,11 +115,18 @@ std::optional<std::string> type_name(DType dtype) {
   }
 }
 
+struct Source::FormulaNames {
+  std::string formula;
+  /// Followed by a number.
+  std::string load;
+  std::string result_type;
+};
+
 Source::Source(std::string file, const plan::Group& group, const Indexing& indexing, int width)
     : file_(std::move(file)), inputs_(group.inputs.size()), outputs_(group.outputs.size()) {
   constant("WIDTH", width);
   output("Output", 0, group.output(), indexing, width);
-  define_epilogue(group, indexing, width);
+  define_formula({"Epilogue", "Load", "Output::Value"}, group, indexing, width);
 }
 
 Source& Source::constant(const std::string& name, int64_t value) {
@@ -159,6 +166,11 @@ Source& Source::output(const std::string& name, int slot, const Operand& operand
                        const Indexing& indexing, int width) {
   define_operand(name, fmt::format("output[{}]", slot), operand, indexing, width);
   return *this;
+}
+
+Source& Source::first_formula(const plan::Group& group, const Indexing& indexing, int width) {
+  define_formula({"First", "FirstLoad", value_type(group.output().dtype)}, group, indexing, width);
+  return spans(group.output());
 }
 
 Source& Source::spans(const Operand& operand) {
@@ -201,7 +213,8 @@ void Source::define_operand(const std::string& name, const std::string& data,
       expression(extent(operand.shape, indexing.back())), row, column);
 }
 
-void Source::define_epilogue(const plan::Group& group, const Indexing& indexing, int width) {
+void Source::define_formula(const FormulaNames& names, const plan::Group& group,
+                            const Indexing& indexing, int width) {
   // Only where the user asked for less precision, not where the model itself narrows.
   const bool rough =
       is_half(group.output().dtype) && group.formula.steps.back().dtype == DType::Float32;
@@ -212,9 +225,10 @@ void Source::define_epilogue(const plan::Group& group, const Indexing& indexing,
     const Step& step = group.formula.steps[number];
     std::string value = "anchor";
     if (step.kind == Step::Kind::Load) {
-      input(fmt::format("Load{}", number), step.input, group.inputs[step.input], indexing, width);
-      members += fmt::format(" Load{0}::Loaded s{0};", number);
-      loads += fmt::format("Load{}::load(args, row, column), ", number);
+      const std::string load = fmt::format("{}{}", names.load, number);
+      input(load, step.input, group.inputs[step.input], indexing, width);
+      members += fmt::format(" {}::Loaded s{};", load, number);
+      loads += load + "::load(args, row, column), ";
       value = fmt::format("loaded.s{}[i]", number);
     } else if (step.kind == Step::Kind::Immediate) {
       value = literal(step.value);
@@ -228,7 +242,7 @@ void Source::define_epilogue(const plan::Group& group, const Indexing& indexing,
       group.output().dtype == DType::UInt8 ? rounding_to_bytes(group.formula) : std::nullopt;
   if (rounding) result = fmt::format("{{round_and_add(s{}, {})}}", rounding->step, rounding->zero);
   body_ += fmt::format(
-      "struct Epilogue {{\n"
+      "struct {} {{\n"
       "  using Result = {};\n"
       "  struct Loaded {{{} }};\n"
       "  static INLINE Loaded load(const Args& args, const Row& row, Index column) {{ return "
@@ -237,7 +251,7 @@ void Source::define_epilogue(const plan::Group& group, const Indexing& indexing,
       "{}    return {};\n"
       "  }}\n"
       "}};\n",
-      rounding ? "Level" : "Output::Value", members, loads, steps, result);
+      names.formula, rounding ? "Level" : names.result_type, members, loads, steps, result);
 }
 
 /// The terms, each with its plus sign, that `index` adds to an offset.

@@ -40,6 +40,11 @@ class Source {
                 const Indexing& indexing, int width);
   Source& output(const std::string& name, int slot, const plan::Operand& operand,
                  const Indexing& indexing, int width);
+  /// Gives the kernel one more input, and defines `name` as its number.
+  Source& slot(const std::string& name) { return constant(name, static_cast<int64_t>(inputs_++)); }
+  /// Defines `First`: the formula of a group whose inputs come first, and whose result is not
+  /// stored.
+  Source& first_formula(const plan::Group& group, const Indexing& indexing, int width);
 
   /// The kernel may report a fault, whose two numbers take the place of each "{}".
   Source& reports(std::string message) {
@@ -64,7 +69,9 @@ class Source {
  private:
   void define_operand(const std::string& name, const std::string& data,
                       const plan::Operand& operand, const Indexing& indexing, int width);
-  void define_epilogue(const plan::Group& group, const Indexing& indexing, int width);
+  struct FormulaNames;
+  void define_formula(const FormulaNames& names, const plan::Group& group, const Indexing& indexing,
+                      int width);
   std::string offset(const plan::Operand& operand, const ir::Axes& axes, const std::string& index);
   std::string expression(const ir::Dim& dim);
   void reaches(const ir::Dim& dim);

@@ -24,7 +24,23 @@ struct Request {
   }
   bool is_thorough() const { return toolbox.search.effort == plan::Effort::High; }
   int64_t likely(const ir::Dim& dim) const { return dim.evaluate(typical); }
+
+  /// For a kernel that is not timed: the typical sizes, and some with less and more `work`.
+  std::vector<ir::Binding> sizes_to_serve(const ir::Dim& work) const {
+    ir::Symbols symbols;
+    work.collect_symbols(symbols);
+    std::vector<ir::Binding> bindings = {typical};
+    if (symbols.empty()) return bindings;
+    for (const auto& [times, over] : {std::pair<int64_t, int64_t>(4, 1), {1, 4}, {32, 1}}) {
+      int64_t& size = bindings.emplace_back(typical)[*symbols.begin()];
+      size = std::max<int64_t>(1, size * times / over);
+    }
+    return bindings;
+  }
 };
+
+/// Each variant of a kernel takes time to compile, so it must promise to be this much faster.
+constexpr double kClearGain = 1.1;
 
 // elementwise.cpp
 
@@ -69,6 +85,11 @@ Tactics tensor_core_tactics(const Request& request);
 // contractions.cpp
 Tactics conv_tactics(const Request& request);
 Tactics matmul_tactics(const Request& request);
+
+// joint_tactics.cpp
+
+/// See `plan::Backend::joint_tactics`. `request` is for the second group.
+Tactics joint_tactics(const plan::Group& first, const Request& request, const plan::Tactic& apart);
 
 // attention.cpp
 bool runs_attention(const Toolbox& toolbox, const ir::Node& node);

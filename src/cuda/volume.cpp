@@ -32,6 +32,12 @@ plan::Group as_volume(plan::Group group) {
   return group;
 }
 
+bool is_pointwise(const ir::Window& window) {
+  const ir::Window plain = ir::Window::plain(Shape(window.rank(), 1));
+  return window.size == plain.size && window.stride == plain.stride &&
+         window.pad_before == plain.pad_before && window.pad_after == plain.pad_after;
+}
+
 void define_window(Source& source, const ir::Window& window, const ir::Dims& out) {
   source.sizes("SIZE", ir::to_dims(window.size)).sizes("STRIDE", ir::to_dims(window.stride));
   source.sizes("DILATION", ir::to_dims(window.dilation))

@@ -13,6 +13,9 @@ plan::Operand as_volume(plan::Operand operand);
 /// A Conv or Pool with all of its operands so.
 plan::Group as_volume(plan::Group group);
 
+/// Whether each output reads just the pixel at its own place.
+bool is_pointwise(const ir::Window& window);
+
 /// Defines the window's SIZE, STRIDE, DILATION and BEFORE, and the output's sizes OUT.
 void define_window(Source& source, const ir::Window& window, const ir::Dims& out);
 /// The spatial sizes of [N, C, ...].

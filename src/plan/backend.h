@@ -42,7 +42,8 @@ class Kernel {
   virtual ~Kernel() = default;
   /// True for a constant input of which it keeps its own copy. That argument is then null.
   virtual bool holds(int /*input*/) const { return false; }
-  /// Must serve every binding that gives a non-empty output, without compiling or timing.
+  /// Must serve every binding that gives a non-empty output, without compiling or timing. Only a
+  /// joint's kernel may give null, for sizes at which its two steps are faster apart.
   virtual std::unique_ptr<Launch> bind(const ir::Binding& binding, Queue& queue) const = 0;
   /// One launch for this kernel and `next`, whose first input is this one's only output and is read
   /// by nothing else; or null. It takes this one's inputs and then those of `next`, of which the
@@ -189,6 +190,14 @@ class Backend {
   /// plainest: if there are several they are timed, and their results are held against its.
   /// `group` and `typical` outlive the tactics.
   virtual std::vector<Tactic> tactics(const Group& group, const ir::Binding& typical) = 0;
+  /// The ways to run two groups as the one kernel of `joined(first, second)`, where only `second`
+  /// reads the result of `first`. To have them timed, a backend ends the list with `apart`. The
+  /// tactics must copy what they need of the groups.
+  virtual std::vector<Tactic> joint_tactics(const Group& /*first*/, const Group& /*second*/,
+                                            const ir::Binding& /*typical*/,
+                                            const Tactic& /*apart*/) {
+    return {};
+  }
 
   virtual std::unique_ptr<Queue> make_queue() = 0;
   /// A host tensor's elements, for kernels to read. Thread-safe.

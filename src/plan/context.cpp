@@ -5,33 +5,9 @@
 
 #include "base/arithmetic.h"
 #include "plan/arena.h"
+#include "plan/joint.h"
 
 namespace conrod::plan {
-namespace {
-
-/// For each step, whether its result is the next one's first input, and serves nothing else.
-std::vector<bool> find_handovers(const Schedule& schedule) {
-  std::vector<int> uses(schedule.buffers.size());
-  for (const Step& step : schedule.steps) {
-    for (const Location& input : step.inputs) ++uses[input.buffer];
-    for (const Location& output : step.outputs) ++uses[output.buffer];
-  }
-  std::vector<bool> hands_on(schedule.steps.size());
-  for (size_t at = 0; at + 1 < schedule.steps.size(); ++at) {
-    const Step& step = schedule.steps[at];
-    const Step& next = schedule.steps[at + 1];
-    if (step.outputs.size() != 1 || next.inputs.empty()) continue;
-    const Location& place = step.outputs[0];
-    hands_on[at] = schedule.buffers[place.buffer].kind == Buffer::Kind::Arena &&
-                   uses[place.buffer] == 2 && next.inputs[0].buffer == place.buffer &&
-                   next.inputs[0].offset == place.offset &&
-                   next.group.inputs[0].shape == step.group.output().shape &&
-                   next.group.inputs[0].strides == step.group.output().strides;
-  }
-  return hands_on;
-}
-
-}  // namespace
 
 /// A schedule under one binding.
 class Context::Instance {
@@ -51,10 +27,8 @@ class Context::Instance {
     for (size_t at = 0; at < schedule.steps.size(); ++at) {
       std::span<const Step> steps(&schedule.steps[at], 1);
       if (is_empty(steps[0])) continue;
-      std::unique_ptr<Launch> launch;
-      if (hands_on[at] && !is_empty(schedule.steps[at + 1])) {
-        launch = steps[0].kernel->bind_with(*schedule.steps[at + 1].kernel, binding_);
-      }
+      const bool may_join = hands_on[at] && !is_empty(schedule.steps[at + 1]);
+      auto launch = may_join ? bind_both(steps[0], schedule.steps[at + 1], queue) : nullptr;
       if (launch != nullptr) steps = {&schedule.steps[at++], 2};
       const int number = static_cast<int>(launches_.size());
       launches_.push_back(launch != nullptr ? std::move(launch) : bind(steps[0], queue));
@@ -121,6 +95,12 @@ class Context::Instance {
     }
   }
 
+  /// Null if they run apart.
+  std::unique_ptr<Launch> bind_both(const Step& first, const Step& second, Queue& queue) const {
+    return second.joint ? bind(*second.joint, queue)
+                        : first.kernel->bind_with(*second.kernel, binding_);
+  }
+
   /// Against the launch that wrote its first input.
   bool should_go_backwards(const Step& step, const std::vector<Tenant>& tenants) const {
     if (step.inputs.empty()) return false;
@@ -139,6 +119,7 @@ class Context::Instance {
         // Steps that share a launch share its time by their arithmetic.
         measure.seconds += steps_[i].size() > 1 ? seconds * cost.operations / operations : seconds;
         ++measure.calls;
+        measure.joined |= steps_[i].size() > 1;
         measure.cost.operations += cost.operations;
         measure.cost.bytes += cost.bytes;
         measure.live_bytes = std::max(measure.live_bytes, live_bytes_[i]);
@@ -150,7 +131,8 @@ class Context::Instance {
   void make_calls(char* arena) {
     calls_.resize(steps_.size());
     for (size_t number = 0; number < steps_.size(); ++number) {
-      const std::span<const Step> steps = steps_[number];
+      std::span<const Step> steps = steps_[number];
+      if (steps.size() > 1 && steps[1].joint) steps = {steps[1].joint.get(), 1};
       const Step& last = steps.back();
       size_t inputs = 0;
       for (const Step& step : steps) inputs += step.inputs.size();

@@ -23,6 +23,8 @@ struct Measure {
   int64_t live_bytes = 0;
   /// The size of the arena for its stretch of device work.
   int64_t arena_bytes = 0;
+  /// Whether it shared a launch with a neighbouring step.
+  bool joined = false;
 };
 
 /// One step of a plan, for people.

@@ -96,6 +96,16 @@ bool quantises_float_sums(const Group& group) {
          (stored == DType::UInt8 || stored == DType::Int8);
 }
 
+Group joined(const Group& first, Group second) {
+  for (FormulaStep& step : second.formula.steps) {
+    if (step.kind == FormulaStep::Kind::Load) step.input += static_cast<int>(first.inputs.size());
+  }
+  second.inputs.insert(second.inputs.begin(), first.inputs.begin(), first.inputs.end());
+  second.anchor_inputs = 0;
+  ir::merge_origins(second.origins, first.origins);
+  return second;
+}
+
 std::string summary(const Group& group) {
   std::vector<std::string> parts;
   if (group.anchor) parts.push_back(to_string(group.anchor->kind()));

@@ -80,6 +80,10 @@ struct Group {
 /// Whether it is a convolution or a product that reads float32 and stores bytes.
 bool quantises_float_sums(const Group& group);
 
+/// The operands of one kernel that runs both groups: the inputs of `first` and then those of
+/// `second`, whose anchor and formula it has. It cannot be evaluated.
+Group joined(const Group& first, Group second);
+
 /// For example "Conv+add+max".
 std::string summary(const Group& group);
 /// All that a tactic's speed can depend on: everything but the constants' elements.

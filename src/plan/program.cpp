@@ -37,12 +37,21 @@ DType narrowest_type(const Step& step) {
   return narrowest;
 }
 
-StepReport describe(const Step& step) {
+/// `timings`, if given, tell whether a joint took the sizes of their run.
+std::string tactic_of(const std::vector<Step>& steps, size_t at, const Timings* timings) {
+  const Step& step = steps[at];
+  if (timings != nullptr && timings->contains(&step) && !timings->at(&step).joined)
+    return step.tactic;
+  if (at + 1 < steps.size() && steps[at + 1].joint) return "in the next kernel";
+  return step.joint ? step.joint->tactic : step.tactic;
+}
+
+StepReport describe(const Step& step, std::string tactic) {
   const Group& group = step.group;
   // Such a tactic rounds its factors, however they are stored.
   const bool rounds = step.tactic.ends_with(" bf16");
   return {.work = summary(group),
-          .tactic = step.tactic,
+          .tactic = std::move(tactic),
           .result = fmt::format("{}{}", group.output().dtype, group.output().shape),
           .precision = precision_name(rounds ? DType::BFloat16 : narrowest_type(step)),
           .layout = layout_of(group.output()),
@@ -144,7 +153,9 @@ void Program::report(const ir::Graph& graph, int depth, const Timings* timings,
   };
   for (const ir::Node& node : graph.nodes) {
     if (const auto schedule = schedule_of(node)) {
-      for (const Step& step : schedule->steps) add(&step, describe(step));
+      const std::vector<Step>& steps = schedule->steps;
+      for (size_t at = 0; at < steps.size(); ++at)
+        add(&steps[at], describe(steps[at], tactic_of(steps, at, timings)));
     } else if (!node.op.is<op::Input, op::Constant, op::Sizes, op::Require>()) {
       const void* deferred = node.op.as<op::Deferred>();
       add(deferred != nullptr ? deferred : &node, describe(node));

@@ -37,6 +37,8 @@ struct Step {
   bool wide = false;
   /// The type to which a convolution or a product rounds its float32 factors.
   DType factors = DType::Float32;
+  /// If set, it runs in place of this step and the one before it, for the sizes that it takes.
+  std::shared_ptr<Step> joint;
 };
 
 /// No element of a buffer is written by more than one step.

@@ -14,6 +14,7 @@
 #include "base/report.h"
 #include "base/thread_pool.h"
 #include "base/unavailable.h"
+#include "plan/joint.h"
 #include "plan/trial.h"
 
 namespace conrod::plan {
@@ -174,8 +175,9 @@ std::vector<std::span<Choice>> cut_into_batches(std::span<Choice> choices) {
 /// a build does not need room for all the weights twice. Thread-safe.
 class ConstantReleaser {
  public:
-  ConstantReleaser(const std::vector<Choice>& choices, Constants constants)
-      : constants_(constants) {
+  explicit ConstantReleaser(Constants constants) : constants_(constants) {}
+
+  void expect(const std::vector<Choice>& choices) {
     for (const Choice& choice : choices) {
       std::vector<int>& readers = readers_of(*choice.schedule);
       for (const Location& input : choice.step->inputs) ++readers[input.buffer];
@@ -218,29 +220,62 @@ class ConstantReleaser {
   std::map<const Schedule*, std::vector<int>> readers_;
 };
 
-/// Asks for the tactics of each choice, and sees to it that the cache ranks those that have rivals.
-void find_tactics(std::span<Choice> batch, Backend& backend, const Pins& pins) {
+std::string question_for(const std::vector<Tactic>& tactics, const std::string& fingerprint,
+                         const std::string& work) {
+  return fmt::format("ranking on {} of {} for {}", fingerprint,
+                     join(tactics, ",", std::mem_fn(&Tactic::name)), work);
+}
+
+std::vector<Choice*> in_order(std::span<Choice> batch) {
   std::vector<Choice*> choices;
   for (Choice& choice : batch) choices.push_back(&choice);
   std::ranges::sort(choices, {}, &Choice::number);
+  return choices;
+}
+
+void find_tactics(std::span<Choice> batch, Backend& backend, const Pins& pins) {
   const std::string fingerprint = backend.fingerprint();
-  for (Choice* choice : choices) {
+  for (Choice* choice : in_order(batch)) {
     const Step& step = *choice->step;
     Backend& runner = step.wide ? *pins.wide : backend;
     choice->tactics = runner.tactics(step.group, choice->schedule->typical);
     if (step.wide) {
       for (Tactic& tactic : choice->tactics) tactic.name += " (pinned)";
     }
-    if (choice->tactics.size() > 1 && is_timeable(step.group)) {
-      choice->question = fmt::format("ranking on {} of {} for {}", fingerprint,
-                                     join(choice->tactics, ",", std::mem_fn(&Tactic::name)),
-                                     signature(step.group));
-    }
+    if (choice->tactics.size() > 1 && is_timeable(step.group))
+      choice->question = question_for(choice->tactics, fingerprint, signature(step.group));
   }
+}
 
+/// Gives a joint to each pair of steps that the backend has tactics for. Of two pairs that share a
+/// step the later has it, since the step's result is usually larger than its input.
+void find_joints(Schedule& schedule, Backend& backend, std::vector<Choice>& joints) {
+  const std::vector<bool> hands_on = find_handovers(schedule);
+  for (int64_t at = std::ssize(schedule.steps) - 1; at > 0; --at) {
+    const Step& first = schedule.steps[at - 1];
+    Step& second = schedule.steps[at];
+    if (!hands_on[at - 1] || first.wide || second.wide) continue;
+    std::vector<Tactic> tactics =
+        backend.joint_tactics(first.group, second.group, schedule.typical, apart(first, second));
+    if (tactics.empty()) continue;
+    second.joint = std::make_shared<Step>(joint_of(first, second));
+    Choice& choice =
+        joints.emplace_back(Choice{&schedule, second.joint.get(), joints.size(), tactics});
+    if (tactics.size() > 1) {
+      choice.question = question_for(tactics, backend.fingerprint(),
+                                     signature(first.group) + " into " + signature(second.group));
+    } else {
+      choice.tactics.push_back(apart(first, second));  // in case it cannot be made
+    }
+    --at;
+  }
+}
+
+/// Sees to it that the cache ranks the tactics of each choice that has a question.
+void rank_tactics(std::span<Choice> batch, Backend& backend) {
   std::vector<const Choice*> contests;
   std::set<std::string_view> asked;
-  for (const Choice* choice : choices) {
+  for (const Choice* choice : in_order(batch)) {
     if (!choice->question.empty() && asked.insert(choice->question).second &&
         !backend.cache().find(choice->question)) {
       contests.push_back(choice);
@@ -254,24 +289,43 @@ void find_tactics(std::span<Choice> batch, Backend& backend, const Pins& pins) {
 void compile(const std::vector<Schedule*>& schedules, Backend& backend, const Pins& pins,
              Constants constants) {
   std::vector<Choice> choices;
+  std::vector<Choice> joints;
   for (Schedule* schedule : schedules) {
     for (Step& step : schedule->steps) choices.push_back({schedule, &step, choices.size()});
+    find_joints(*schedule, backend, joints);
   }
   order_by_weights(choices);
-  ConstantReleaser releaser(choices, constants);
+  ConstantReleaser releaser(constants);
+  releaser.expect(choices);
+  releaser.expect(joints);
+
+  size_t done = 0;
+  const auto make_kernels = [&](std::span<Choice> batch) {
+    rank_tactics(batch, backend);
+    const auto prepare = [&](size_t i) {
+      make_kernel(batch[i], backend.cache());
+      releaser.after_kernel(batch[i]);
+    };
+    for_each_with_progress("preparing kernels", batch.size(), prepare, done,
+                           choices.size() + joints.size());
+    done += batch.size();
+  };
   // A GPU compiles as it makes kernels, so each batch would wait for its slowest.
   const std::vector<std::span<Choice>> batches =
       backend.device().is_cpu() ? cut_into_batches(choices) : std::vector{std::span(choices)};
   for (const std::span<Choice> batch : batches) {
     find_tactics(batch, backend, pins);
-    const auto prepare = [&](size_t i) {
-      make_kernel(batch[i], backend.cache());
-      releaser.after_kernel(batch[i]);
-    };
-    for_each_with_progress("preparing kernels", batch.size(), prepare,
-                           batch.data() - choices.data(), choices.size());
+    make_kernels(batch);
   }
-  for (Schedule* schedule : schedules) releaser.upload_rest(*schedule, backend);
+  // Last, since they are timed against the kernels of their steps.
+  if (!joints.empty()) make_kernels(joints);
+
+  for (Schedule* schedule : schedules) {
+    for (Step& step : schedule->steps) {
+      if (step.joint && step.joint->tactic == kApart) step.joint.reset();
+    }
+    releaser.upload_rest(*schedule, backend);
+  }
 }
 
 }  // namespace conrod::plan

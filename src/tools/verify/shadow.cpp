@@ -29,6 +29,10 @@ struct Twins {
   Blame blame;
 };
 
+const std::vector<Location>& reads_of(const Step& step) {
+  return step.joint ? step.joint->inputs : step.inputs;
+}
+
 /// One run of one schedule.
 class Stretch {
  public:
@@ -41,7 +45,7 @@ class Stretch {
         buffers_(schedule.buffers.size()),
         last_uses_(schedule.buffers.size()) {
     for (const Step& step : schedule.steps) {
-      for (const Location& place : step.inputs) last_uses_[place.buffer] = &step;
+      for (const Location& place : reads_of(step)) last_uses_[place.buffer] = &step;
       for (const Location& place : step.outputs) last_uses_[place.buffer] = &step;
     }
   }
@@ -58,7 +62,11 @@ class Stretch {
   /// Gives `self` the blame if its result is the first that is beyond the tolerance.
   Sighting run(const Step& step, size_t self, double tolerance) {
     make_room(step);
-    launch(step);
+    // The step before a joint has run alone, to show the value that the joint does not store.
+    const bool is_joined = step.joint &&
+                           ir::product(step.group.inputs[0].shape).evaluate(binding_) != 0 &&
+                           launch(*step.joint);
+    if (!is_joined) launch(step);
     const PlainGroup actual = view(step, &Twins::actual);
     const PlainGroup truth = view(step, &Twins::truth);
     try {
@@ -68,7 +76,8 @@ class Stretch {
       truth.copy_outputs_of(actual);
     }
 
-    Sighting seen{origins_of(step), summary(step.group), step.tactic};
+    Sighting seen{origins_of(step), summary(step.group),
+                  is_joined ? step.joint->tactic : step.tactic};
     const bool narrows = narrows_operands(step);
     Blame blame;
     for (int i = 0; i < std::ssize(step.inputs); ++i) {
@@ -99,7 +108,7 @@ class Stretch {
   }
 
   void release_after(const Step& step) {
-    for (const auto* places : {&step.inputs, &step.outputs}) {
+    for (const auto* places : {&reads_of(step), &step.outputs}) {
       for (const Location& place : *places) {
         if (last_uses_[place.buffer] == &step && is_in_arena(place)) buffers_[place.buffer] = {};
       }
@@ -144,8 +153,10 @@ class Stretch {
     return buffer.data<char>() + place.offset.evaluate(binding_) * size_of(buffer.dtype());
   }
 
-  void launch(const Step& step) {
+  /// False if it is a joint that leaves these sizes to its steps.
+  bool launch(const Step& step) {
     const std::unique_ptr<plan::Launch> launch = step.kernel->bind(binding_, queue_);
+    if (launch == nullptr) return false;
     const Tensor workspace = queue_.allocate(DType::UInt8, {launch->workspace_bytes()});
     plan::Call call{.launch = launch.get(),
                     .arguments = {.workspace = workspace.data()},
@@ -159,6 +170,7 @@ class Stretch {
       call.arguments.outputs.push_back(address(buffers_[place.buffer].actual, place));
     queue_.issue(call);
     queue_.wait();
+    return true;
   }
 
   /// The step's group over host memory that holds one side of its buffers.
