@@ -101,12 +101,15 @@ void define_tensor(nb::module_& module) {
 using Pins = std::vector<std::pair<std::string, std::string>>;
 using Ranges = std::map<std::string, std::pair<float, float>>;
 
-Engine build(const nb::bytes& source, bool is_path, const std::optional<std::string>& precision,
-             const std::vector<engine::Shapes>& shapes, const std::string& device,
-             std::optional<int> threads, const std::vector<std::string>& preprocess,
-             const Pins& pins, nb::handle samples, std::optional<double> tolerance,
-             const std::optional<std::string>& calibration, const std::string& effort,
-             std::optional<int64_t> workspace, const Ranges& ranges, const engine::Means& means) {
+std::shared_ptr<Engine> build(const nb::bytes& source, bool is_path,
+                              const std::optional<std::string>& precision,
+                              const std::vector<engine::Shapes>& shapes, const std::string& device,
+                              std::optional<int> threads,
+                              const std::vector<std::string>& preprocess, const Pins& pins,
+                              nb::handle samples, std::optional<double> tolerance,
+                              const std::optional<std::string>& calibration,
+                              const std::string& effort, std::optional<int64_t> workspace,
+                              const Ranges& ranges, const engine::Means& means) {
   engine::Choices choices = {precision.value_or(tools::default_precision(tolerance.has_value())),
                              shapes};
   for (const auto& [pattern, pinned] : pins) choices.pins.push_back({pattern, pinned});
@@ -122,11 +125,11 @@ Engine build(const nb::bytes& source, bool is_path, const std::optional<std::str
         tools::with_preprocessing(model_from(content, is_path), preprocess));
   });
   guidance.samples = samples_from(samples, imported.signature, shapes);
-  return result_without_gil([&] {
+  return dropped_without_gil(result_without_gil([&] {
     Engine engine = tools::build_engine(std::move(imported), choices, placement, guidance);
     if (const std::string account = tools::account_of(engine); !account.empty()) note(account);
     return engine;
-  });
+  }));
 }
 
 Pins pins_of(const Engine& engine) {
@@ -142,12 +145,12 @@ Ranges ranges_of(const Engine& engine) {
   return ranges;
 }
 
-Engine load(const nb::bytes& path, const std::string& device, std::optional<int> threads,
-            bool retune, bool cached_kernels) {
+std::shared_ptr<Engine> load(const nb::bytes& path, const std::string& device,
+                             std::optional<int> threads, bool retune, bool cached_kernels) {
   const std::string name(view_of(path));
-  return result_without_gil([&] {
+  return dropped_without_gil(result_without_gil([&] {
     return Engine::load(name, {device, threads}, {retune, cached_kernels});
-  });
+  }));
 }
 
 void save(const Engine& engine, const nb::bytes& path) {

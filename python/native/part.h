@@ -2,7 +2,9 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/shared_ptr.h>
 
+#include <memory>
 #include <optional>
 #include <string_view>
 
@@ -42,6 +44,13 @@ auto result_without_gil(Work work) {
   std::optional<decltype(work())> result;
   without_gil([&] { result.emplace(work()); });
   return std::move(*result);
+}
+
+/// For an object that waits for a GPU as it ends. Other threads run meanwhile, and a profiler that
+/// takes the GIL inside the driver cannot deadlock with it.
+template <class T>
+std::shared_ptr<T> dropped_without_gil(T value) {
+  return {new T(std::move(value)), [](const T* owned) { without_gil([&] { delete owned; }); }};
 }
 
 }  // namespace conrod::python

@@ -106,15 +106,16 @@ struct TimingCache {
   Cache::Entries entries;
 };
 
-Engine build_engine(const Network& network, const std::vector<Terminal>& inputs,
-                    const std::vector<Terminal>& outputs, Config config, TimingCache& cache) {
+std::shared_ptr<Engine> build_engine(const Network& network, const std::vector<Terminal>& inputs,
+                                     const std::vector<Terminal>& outputs, Config config,
+                                     TimingCache& cache) {
   config.timings = cache.entries;
   Engine engine = result_without_gil([&] {
     config.device = callers_device();
     return build(bound(engine::import_model(*network.model), {inputs, outputs}), std::move(config));
   });
   cache.entries.merge(engine.backend().cache().kept());
-  return engine;
+  return dropped_without_gil(std::move(engine));
 }
 
 /// A cache file's content, or none if no layer gains from int8. `next` must raise nothing.

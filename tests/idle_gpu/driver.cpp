@@ -3,6 +3,8 @@
 // $IDLE_GPU_ARCH is the card's architecture, such as 90, and $IDLE_GPU_CUDA the driver's release,
 // such as 12000. $IDLE_GPU_MEGABYTES is the largest block that it grants. `idle_gpu_calls` tells a
 // test what the driver was asked to do.
+#include <dlfcn.h>
+
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -38,6 +40,7 @@ struct Log {
   std::mutex mutex;
   bool is_read = false;
   std::string lines;
+  int under_gil = 0;
 };
 
 Log& calls() {
@@ -45,10 +48,16 @@ Log& calls() {
   return *log;
 }
 
+bool holds_gil() {
+  static auto* const check = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "PyGILState_Check"));
+  return check != nullptr && check() != 0;
+}
+
 /// Each line has a function, its stream or 0, and whether the thread's capture mode was relaxed.
 int called(const char* name, uintptr_t stream = 0) {
   const std::lock_guard lock(calls().mutex);
   if (calls().is_read) {
+    calls().under_gil += holds_gil() ? 1 : 0;
     calls().lines += std::string(name) + " " + std::to_string(stream) +
                      (capture_mode == kRelaxed ? " relaxed\n" : " strict\n");
   }
@@ -195,4 +204,10 @@ EXPORTED const char* idle_gpu_calls() {
   calls().is_read = true;
   given = std::exchange(calls().lines, {});
   return given.c_str();
+}
+
+/// How many of all the logged calls came from a thread that held Python's lock.
+EXPORTED int idle_gpu_calls_under_gil() {
+  const std::lock_guard lock(calls().mutex);
+  return calls().under_gil;
 }

@@ -2,6 +2,7 @@
 
 import ctypes as c
 import sys
+import tempfile
 
 import numpy as np
 import pytest
@@ -127,6 +128,15 @@ def a_python_kernel_is_ordered_with_the_streams_that_it_uses():
     ]
     with pytest.raises(conrod.Error, match="lasts only until its function returns"):
         kept[0].__dlpack__(stream=OTHER)
+
+
+def an_engine_calls_the_driver_without_the_gil_from_build_to_end():
+    calls()
+    with tempfile.TemporaryDirectory() as folder:
+        conrod.build(CHAIN, "cuda").save(f"{folder}/e")
+        conrod.load(f"{folder}/e", "cuda").run({"x": X})
+    assert [name for name, _, _ in calls()].count("cuModuleUnload") > 0
+    assert DRIVER.idle_gpu_calls_under_gil() == 0
 
 
 def two_named_nodes():

@@ -28,6 +28,7 @@ def _idle_gpu(no_gpu):
         "a_run_that_needs_the_host_is_refused_before_it_spoils_the_capture",
         "a_librarys_kernel_gets_the_stream_and_device_memory",
         "a_python_kernel_is_ordered_with_the_streams_that_it_uses",
+        "an_engine_calls_the_driver_without_the_gil_from_build_to_end",
     ],
 )
 def test_on_the_idle_gpu(case, tmp_path):
