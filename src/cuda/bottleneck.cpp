@@ -8,7 +8,7 @@ namespace {
 constexpr int64_t kMostHidden = 4 * kRun;
 
 Footprint footprint_of(const Pointwise& first, const Pointwise& second, int warps) {
-  const int64_t depth_blocks = ceil_div(first.depth(), kRun);
+  const int64_t depth_blocks = first.depth_blocks();
   const int64_t hidden_runs = ceil_div(first.columns(), kRun);
   const int64_t own_blocks = ceil_div(depth_blocks, warps);
   const int64_t split = std::min<int64_t>(depth_blocks, warps);
@@ -20,7 +20,7 @@ Footprint footprint_of(const Pointwise& first, const Pointwise& second, int warp
       150 + 24 * (own_blocks + 1) * hidden_runs + 20 * split +
       16 * (instructions_of(first.group.formula) + instructions_of(second.group.formula));
   return {.grid = {ir::divide_up(first.rows(), 16) * ceil_div(second.columns(), kRun * warps),
-                   32 * warps, 1, static_cast<int>(std::min<int64_t>(shared, INT32_MAX))},
+                   32 * warps, 1, static_cast<int>(shared)},
           .registers = 48 + 8 * own_blocks + 16 * hidden_runs,
           .issued = warps * longest,
           .longest = longest,
@@ -38,7 +38,8 @@ Designs bottleneck_designs(const plan::Group& first, const plan::Group& second, 
     return {};
   Designs designs;
   for (const int warps : {kMostRunsInBlock / 2, kMostRunsInBlock}) {
-    const auto make = [squeeze, excite, &toolbox](const Grid& grid) {
+    const Footprint footprint = footprint_of(*squeeze, *excite, warps);
+    const auto make = [squeeze, excite, grid = footprint.grid, &toolbox] {
       JointBuilder joint(toolbox, "bottleneck.cu", squeeze->group, excite->group, excite->indexing,
                          8);
       joint.read_input();
@@ -48,8 +49,7 @@ Designs bottleneck_designs(const plan::Group& first, const plan::Group& second, 
       joint.source().constant("HIDDEN", excite->depth()).constant("COLUMNS", excite->columns());
       return std::move(joint).finish(grid);
     };
-    designs.push_back({fmt::format("bottleneck in {} warps", warps),
-                       footprint_of(*squeeze, *excite, warps), make});
+    designs.push_back({fmt::format("bottleneck in {} warps", warps), footprint, make});
   }
   return designs;
 }

@@ -76,14 +76,14 @@ class Expansion {
                            ir::divide_up(shape[4], t.tile[1]) *
                            ceil_div(first_.columns(), kRun * t.runs);
     const int64_t constants =
-        t.runs * (depth_blocks() * kBlockBytes + kShiftsBytes + (taps() + 1) * 4 * kRun);
-    const int64_t for_slab =
-        40 + 4 * depth_blocks() + t.runs * (16 * depth_blocks() + 16 * first_work_ + 16);
+        t.runs * (first_.depth_blocks() * kBlockBytes + kShiftsBytes + (taps() + 1) * 4 * kRun);
+    const int64_t for_slab = 40 + 4 * first_.depth_blocks() +
+                             t.runs * (16 * first_.depth_blocks() + 16 * first_work_ + 16);
     const int64_t turns = ceil_div(slabs(t), t.warps * ahead(t));
     const int64_t setup = 80 + taps();
     return {
         .grid = {blocks, 32 * t.warps, 1, static_cast<int>(constants + t.runs * run_bytes(t))},
-        .registers = 32 + std::max(ahead(t) * (8 * depth_blocks() + 20),
+        .registers = 32 + std::max(ahead(t) * (8 * first_.depth_blocks() + 20),
                                    t.width * (taps() + 2 * area(t.strip))),
         .issued = slabs(t) * for_slab + sliding_warps(t) * strip_instructions(t) + t.warps * setup,
         .longest = turns * ahead(t) * for_slab +
@@ -93,12 +93,10 @@ class Expansion {
         .waits = turns};
   }
 
-  std::unique_ptr<plan::Kernel> make(Toolbox& toolbox, const ExpansionTiling& t,
-                                     const Grid& grid) const {
+  std::unique_ptr<plan::Kernel> make(Toolbox& toolbox, const ExpansionTiling& t) const {
     const auto as_volume = [](const Plane& plane) { return ir::Dims{1, plane[0], plane[1]}; };
     const ir::Dims& shape = second_.output().shape;
-    JointBuilder joint(toolbox, "expand.cu", first_.group, second_, {{0}, {2}, {3}, {4}, {1}},
-                       t.width);
+    JointBuilder joint(toolbox, "expand.cu", first_.group, second_, by_pixel(), t.width);
     joint.read_input();
     joint.hold("", first_);
     joint.hold_depthwise(second_.inputs[1], biases_, first_.element);
@@ -109,7 +107,7 @@ class Expansion {
     source.sizes("TILE", as_volume(t.tile)).sizes("STRIP", as_volume(t.strip));
     source.sizes("REACH", as_volume(reach(t))).constant("RUNS", t.runs).constant("AHEAD", ahead(t));
     source.constant("LINE_BYTES", line_bytes(t)).constant("RUN_BYTES", run_bytes(t));
-    return std::move(joint).finish(grid);
+    return std::move(joint).finish(footprint(t).grid);
   }
 
  private:
@@ -143,11 +141,10 @@ class Expansion {
     return round_up(patch(t.tile)[0] * line_bytes(t), kBankBytes) + kPixelBytes;
   }
 
-  int64_t depth_blocks() const { return ceil_div(first_.depth(), kRun); }
   int64_t slabs(const ExpansionTiling& t) const { return ceil_div(area(reach(t)), 16); }
   int64_t ahead(const ExpansionTiling& t) const {
     const int64_t own = ceil_div(slabs(t), t.warps);
-    return ceil_div(own, ceil_div(own, std::clamp<int64_t>(6 / depth_blocks(), 1, 3)));
+    return ceil_div(own, ceil_div(own, std::clamp<int64_t>(6 / first_.depth_blocks(), 1, 3)));
   }
 
   int64_t sliding_warps(const ExpansionTiling& t) const {
@@ -196,9 +193,8 @@ Designs expansion_designs(const plan::Group& first, const plan::Group& second, T
   const auto offer = [&](const ExpansionTiling& t) {
     designs.push_back({fmt::format("expand {}x{} in strips {}x{}, {} warps", join(t.tile, "x"),
                                    kRun * t.runs, join(t.strip, "x"), t.width, t.warps),
-                       expansion->footprint(t), [expansion, t, &toolbox](const Grid& grid) {
-                         return expansion->make(toolbox, t, grid);
-                       }});
+                       expansion->footprint(t),
+                       [expansion, t, &toolbox] { return expansion->make(toolbox, t); }});
   };
   for (const int64_t high : expansion->tile_sizes(0)) {
     for (const int64_t wide : expansion->tile_sizes(1)) {

@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "cuda/formula.h"
+#include "cuda/product.h"
 #include "cuda/volume.h"
 #include "reference/evaluate.h"
 
@@ -20,15 +21,14 @@ constexpr int64_t kMostWeights = 1 << 19;
 /// A block's last runs may lie past the last column, and it copies their constants all the same.
 int64_t padded_runs(int64_t columns) { return ceil_div(columns, kRun) + kMostRunsInBlock - 1; }
 
-/// [run][block][product][lane][8 channels]. Lane 4g + q holds the channels from 8q on, and in the
-/// product j they are those of column 8(g / 2) + 2j + g % 2, which gives a thread adjacent results.
+/// [run][block][row][channel].
 Tensor pack_blocks(const Pointwise& layer) {
   const Tensor weights = reference::convert(layer.weights.dense_constant(), layer.element);
   const int64_t depth = layer.depth();
-  const int64_t blocks = ceil_div(depth, kRun);
+  const int64_t blocks = layer.depth_blocks();
   Tensor packed = Tensor::zeros(DType::UInt16, {padded_runs(layer.columns()), blocks, kRun * kRun});
   for (int64_t column = 0; column < layer.columns(); ++column) {
-    const int64_t row = column % 8 / 2 * 8 + column % kRun / 8 * 2 + column % 2;
+    const int64_t row = packed_row(column) % kRun;
     for (int64_t channel = 0; channel < depth; channel += kRun) {
       const int64_t block = column / kRun * blocks + channel / kRun;
       std::copy_n(weights.data<uint16_t>() + column * depth + channel,
@@ -39,13 +39,13 @@ Tensor pack_blocks(const Pointwise& layer) {
   return packed;
 }
 
-/// [run][product][q][row][2 columns], as a thread's sums lie in its registers.
+/// Each pair of rows twice, as a thread's sums lie in its registers.
 Tensor pack_shifts(const Pointwise& layer) {
   Tensor packed = Tensor::zeros(DType::Float32, {padded_runs(layer.columns()) * 2 * kRun});
   for (int64_t column = 0; layer.shifts && column < layer.columns(); ++column) {
-    float* first_row = packed.data<float>() + column / kRun * 2 * kRun + column % 8 / 2 * 16 +
-                       column % kRun / 8 * 4 + column % 2;
-    first_row[0] = first_row[2] = layer.shifts->data<float>()[column];
+    const int64_t row = packed_row(column);
+    float* pair = packed.data<float>() + row / 2 * 4;
+    pair[row % 2] = pair[2 + row % 2] = layer.shifts->data<float>()[column];
   }
   return packed;
 }
@@ -124,10 +124,8 @@ JointBuilder::JointBuilder(Toolbox& toolbox, std::string file, const plan::Group
       reads_(chain_.read_by(both_)) {
   source_.first_formula(first, indexing, 8)
       .macro("ELEMENT", type_name(first.output().dtype).value());
-  for (const int number : live_steps(first.formula)) {
-    const Step& step = first.formula.steps[number];
-    if (step.kind == Step::Kind::Load) reads_[step.input] = chain_.inputs[step.input];
-  }
+  const Wires first_reads = chain_.read_by(first);
+  for (size_t i = first.anchor_inputs; i < first.inputs.size(); ++i) reads_[i] = first_reads[i];
 }
 
 void JointBuilder::read_input() {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "cuda/chain.h"
 #include "cuda/generated.h"
 
@@ -33,6 +34,7 @@ struct Pointwise {
 
   int64_t columns() const { return weights.shape[0].value(); }
   int64_t depth() const { return weights.shape[1].value(); }
+  int64_t depth_blocks() const { return ceil_div(depth(), kRun); }
   ir::Dim rows() const { return extent(group.output().shape, indexing[0]); }
   /// Whether a thread can load eight channels of its input at once.
   bool loads_pieces() const;
@@ -60,7 +62,7 @@ struct Footprint {
 struct Design {
   std::string name;
   Footprint footprint;
-  std::function<std::unique_ptr<plan::Kernel>(const Grid& grid)> make;
+  std::function<std::unique_ptr<plan::Kernel>()> make;
 };
 using Designs = std::vector<Design>;
 

@@ -62,8 +62,7 @@ class Estimator {
 class BestEstimate final : public plan::Kernel {
  public:
   BestEstimate(Estimator estimator, const Designs& designs) : estimator_(std::move(estimator)) {
-    for (const Design& design : designs)
-      variants_.emplace_back(design.footprint, design.make(design.footprint.grid));
+    for (const Design& design : designs) variants_.emplace_back(design.footprint, design.make());
   }
 
   bool holds(int input) const override { return variants_.front().second->holds(input); }
@@ -112,8 +111,7 @@ Tactics tactics_to_time(const Designs& designs, const Estimator& estimator,
   Tactics tactics;
   for (const auto& [cycles, design] : ranked) {
     if (cycles > hopeless || tactics.size() == count) break;
-    tactics.push_back(
-        {design->name, [design = *design] { return design.make(design.footprint.grid); }});
+    tactics.push_back({design->name, design->make});
   }
   return tactics;
 }

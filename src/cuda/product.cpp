@@ -37,7 +37,7 @@ Tensor pack(const Product& product, int block_k) {
       DType::UInt16, {(taps * blocks * packed_columns(product) + kWidestTile) * block_k});
   const auto* from = narrow.data<uint16_t>();
   for (int64_t column = 0; column < product.columns(); ++column) {
-    const int64_t row = column / 32 * 32 + column % 8 / 2 * 8 + column % 32 / 8 * 2 + column % 2;
+    const int64_t row = packed_row(column);
     for (int64_t tap = 0; tap < taps; ++tap, from += words) {
       for (int64_t c = 0; c < words; c += 8) {
         const int64_t step = (tap / plane * blocks + c / block_k) * plane + tap % plane;

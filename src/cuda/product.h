@@ -70,6 +70,12 @@ Tilings hopper_tilings(const Product& product, const ir::Binding& binding, const
 Tilings warp_tilings(const Product& product, const ir::Binding& binding, const Gpu& gpu,
                      size_t count);
 
+/// The row of the packed weights that holds `column`. Within 32, row 8j + 2q + e holds column
+/// 8q + 2j + e, which gives each thread of a warp's product eight adjacent results.
+constexpr int64_t packed_row(int64_t column) {
+  return column / 32 * 32 + column % 8 / 2 * 8 + column % 32 / 8 * 2 + column % 2;
+}
+
 /// Defines the part of product.cuh that is alike for both kernels.
 Source product_source(std::string file, const Product& product, int block_k, bool halo, int width);
 

@@ -20,10 +20,8 @@ class Prologue {
   Prologue(plan::Group formula, Pointwise layer)
       : formula_(std::move(formula)), layer_(std::move(layer)) {}
 
-  int64_t depth_blocks() const { return ceil_div(layer_.depth(), kRun); }
-
   Footprint footprint(const PrologueTiling& t) const {
-    const int64_t constants = t.runs * (depth_blocks() * kBlockBytes + kShiftsBytes);
+    const int64_t constants = t.runs * (layer_.depth_blocks() * kBlockBytes + kShiftsBytes);
     const int64_t shared = constants + (t.split > 1 ? t.warps * t.runs * kPartialBytes : 0);
     const int64_t own_runs = ceil_div(t.runs, t.split);
     const int64_t longest =
@@ -38,7 +36,7 @@ class Prologue {
     }
     return {.grid = {ir::divide_up(layer_.rows(), 16 * t.teams()) *
                          ceil_div(layer_.columns(), kRun * t.runs),
-                     32 * t.warps, 1, static_cast<int>(std::min<int64_t>(shared, INT32_MAX))},
+                     32 * t.warps, 1, static_cast<int>(shared)},
             .registers = 40 + 16 * t.runs + ahead(t) * registers_for_block(),
             .issued = t.warps * longest,
             .longest = longest,
@@ -47,19 +45,20 @@ class Prologue {
             .waits = ceil_div(own_blocks(t), ahead(t))};
   }
 
-  std::unique_ptr<plan::Kernel> make(Toolbox& toolbox, const PrologueTiling& t,
-                                     const Grid& grid) const {
+  std::unique_ptr<plan::Kernel> make(Toolbox& toolbox, const PrologueTiling& t) const {
     JointBuilder joint(toolbox, "prologue.cu", formula_, layer_.group, layer_.indexing, 8);
     joint.hold("", layer_);
     Source& source = joint.source();
     source.size("ROWS", layer_.rows()).constant("DEPTH", layer_.depth());
     source.constant("COLUMNS", layer_.columns()).constant("RUNS", t.runs);
     source.constant("SPLIT", t.split).constant("AHEAD", ahead(t));
-    return std::move(joint).finish(grid);
+    return std::move(joint).finish(footprint(t).grid);
   }
 
  private:
-  int64_t own_blocks(const PrologueTiling& t) const { return ceil_div(depth_blocks(), t.split); }
+  int64_t own_blocks(const PrologueTiling& t) const {
+    return ceil_div(layer_.depth_blocks(), t.split);
+  }
 
   /// What a thread loads for 32 channels.
   int64_t registers_for_block() const {
@@ -94,13 +93,12 @@ Designs prologue_designs(const plan::Group& first, const plan::Group& second, To
   Designs designs;
   for (int64_t runs = 1; runs <= std::min<int64_t>(4, ceil_div(layer->columns(), kRun)); ++runs) {
     for (const int warps : {4, 8}) {
-      for (int split = 1; split <= std::min<int64_t>(warps, prologue->depth_blocks()); split *= 2) {
+      for (int split = 1; split <= std::min<int64_t>(warps, layer->depth_blocks()); split *= 2) {
         const PrologueTiling t{runs, warps, split};
         designs.push_back(
             {fmt::format("prologue {}x{} in {} warps", 16 * t.teams(), kRun * runs, warps),
-             prologue->footprint(t), [prologue, t, &toolbox](const Grid& grid) {
-               return prologue->make(toolbox, t, grid);
-             }});
+             prologue->footprint(t),
+             [prologue, t, &toolbox] { return prologue->make(toolbox, t); }});
       }
     }
   }

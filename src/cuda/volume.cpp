@@ -32,6 +32,11 @@ plan::Group as_volume(plan::Group group) {
   return group;
 }
 
+const Indexing& by_pixel() {
+  static const Indexing indexing = {{0}, {2}, {3}, {4}, {1}};
+  return indexing;
+}
+
 bool is_pointwise(const ir::Window& window) {
   const ir::Window plain = ir::Window::plain(Shape(window.rank(), 1));
   return window.size == plain.size && window.stride == plain.stride &&

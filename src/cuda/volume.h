@@ -13,6 +13,9 @@ plan::Operand as_volume(plan::Operand operand);
 /// A Conv or Pool with all of its operands so.
 plan::Group as_volume(plan::Group group);
 
+/// A volume's elements by their image, D, H, W and channel.
+const Indexing& by_pixel();
+
 /// Whether each output reads just the pixel at its own place.
 bool is_pointwise(const ir::Window& window);
 

@@ -13,11 +13,6 @@ namespace {
 namespace op = ir::op;
 using plan::Operand;
 
-const Indexing& by_pixel() {
-  static const Indexing indexing = {{0}, {2}, {3}, {4}, {1}};
-  return indexing;
-}
-
 const ir::Window& window_of(const plan::Group& group) {
   const auto* conv = group.anchored<op::Conv>();
   return conv != nullptr ? conv->window : group.anchored<op::Pool>()->window;
