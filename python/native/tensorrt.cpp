@@ -182,8 +182,8 @@ void define_building(nb::module_& module) {
   });
   module.def("load", [](const nb::bytes& content) {
     const Bytes bytes(view_of(content), nullptr);
-    return result_without_gil(
-        [&] { return tools::tensorrt::load(bytes, "the given engine", callers_device()); });
+    return dropped_without_gil(result_without_gil(
+        [&] { return tools::tensorrt::load(bytes, "the given engine", callers_device()); }));
   });
 }
 

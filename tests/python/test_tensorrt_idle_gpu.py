@@ -1,6 +1,7 @@
 """What both faces ask of the driver, on a card that does nothing. Each case has its own process."""
 
 import ctypes
+import gc
 import json
 import sys
 
@@ -52,7 +53,18 @@ def engines_use_the_current_context():
     assert {handle for name, handle in calls_of(work) if "Push" in name} == {0x7000}
 
 
-CASES = [runs_only_enqueue_on_the_callers_stream, engines_use_the_current_context]
+def built_and_deserialized_engines_end_without_the_gil():
+    job = Job(classifier(2))
+    calls = calls_of(lambda: (job.engine() is None, gc.collect()))
+    assert "cuModuleUnload" in dict(calls)
+    assert ctypes.CDLL("libcuda.so.1").idle_gpu_calls_under_gil() == 0
+
+
+CASES = [
+    runs_only_enqueue_on_the_callers_stream,
+    engines_use_the_current_context,
+    built_and_deserialized_engines_end_without_the_gil,
+]
 
 
 @pytest.mark.parametrize("case", CASES)
