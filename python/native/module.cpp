@@ -90,7 +90,7 @@ void define_tensor(nb::module_& module) {
       .def("clone", &Tensor::clone)
       .def("strings", strings_of)
       .def("hand_over", [](const Tensor& tensor, uintptr_t stream) {
-        if (tensor.count() > 0) cuda::hand_over(tensor, stream);
+        if (tensor.count() > 0) without_gil([&] { cuda::hand_over(tensor, stream); });
       });
   module.def("from_array", from_array);
   module.def("from_strings", from_strings);

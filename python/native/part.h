@@ -46,8 +46,7 @@ auto result_without_gil(Work work) {
   return std::move(*result);
 }
 
-/// For an object that waits for a GPU as it ends. Other threads run meanwhile, and a profiler that
-/// takes the GIL inside the driver cannot deadlock with it.
+/// For an object that waits for a GPU as it ends, so that other threads run meanwhile.
 template <class T>
 std::shared_ptr<T> dropped_without_gil(T value) {
   return {new T(std::move(value)), [](const T* owned) { without_gil([&] { delete owned; }); }};

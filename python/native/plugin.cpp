@@ -77,8 +77,8 @@ void load_library(const nb::bytes& path) {
 void define_plugin(nb::module_& module) {
   nb::class_<ir::DeviceQueue>(module, "Queue")
       .def_prop_ro("stream", &ir::DeviceQueue::stream)
-      .def("copy", &ir::DeviceQueue::copy)
-      .def("order", &ir::DeviceQueue::order);
+      .def("copy", &ir::DeviceQueue::copy, nb::call_guard<nb::gil_scoped_release>())
+      .def("order", &ir::DeviceQueue::order, nb::call_guard<nb::gil_scoped_release>());
   module.def("define", define_operator, "name"_a, "signature"_a, "bind"_a, "on_device"_a);
   module.def("load", load_library);
 }

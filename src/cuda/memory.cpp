@@ -77,12 +77,13 @@ Tensor Pool::allocate(DType dtype, const Shape& shape, Stream stream) {
   constexpr int64_t kMostIdleBytes = int64_t{64} << 20;
   Block block{.bytes = size_class(checked_mul(element_count(shape), size_of(dtype)))};
   {
+    decltype(spare_) freed;
     const std::lock_guard lock(mutex_);
     if (const auto found = spare_.find(block.bytes); found != spare_.end()) {
       block = std::move(spare_.extract(found).mapped());
       spare_bytes_ -= block.bytes;
     } else if (spare_bytes_ > kMostIdleBytes) {
-      spare_.clear();
+      freed.swap(spare_);
       spare_bytes_ = 0;
     }
   }
@@ -111,15 +112,17 @@ void Pool::take_back(Block block) {
 
 void Pool::mark(Owned<Event> event, Stream stream) {
   const std::lock_guard lock(mutex_);
-  done_ = std::move(event);
+  done_.swap(event);
   stream_ = stream;
 }
 
 void Pool::close() {
+  decltype(spare_) spare;
+  decltype(pinned_) pinned;
   const std::lock_guard lock(mutex_);
   closed_ = true;
-  spare_.clear();
-  pinned_.reset();
+  spare.swap(spare_);
+  pinned.swap(pinned_);
 }
 
 void Pool::pin() {
@@ -135,11 +138,13 @@ void Pool::hand_over(const Tensor& tensor, Stream consumer) {
   Lease* lease = std::get_deleter<Lease>(tensor.owner());
   if (lease == nullptr) return;
   Pool& pool = *lease->pool;
-  const std::lock_guard lock(pool.mutex_);
+  std::unique_lock lock(pool.mutex_);
   lease->block.readers.insert(normalised(consumer));
   if (normalised(consumer) == normalised(pool.stream_)) return;
+  const Owned<Event> done = pool.done_;
+  lock.unlock();
   const Current current(pool.memory_->gpu());
-  if (pool.done_ != nullptr) driver().order_after(consumer, pool.done_.get(), 0);
+  if (done != nullptr) driver().order_after(consumer, done.get(), 0);
 }
 
 }  // namespace conrod::cuda

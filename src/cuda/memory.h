@@ -62,6 +62,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   void take_back(Block block);
 
   std::shared_ptr<Memory> memory_;
+  /// Never held in a call to the driver, which may wait for the card: dropping a tensor takes it.
   std::mutex mutex_;
   std::multimap<int64_t, Block> spare_;
   int64_t spare_bytes_ = 0;

@@ -48,6 +48,8 @@ Log& calls() {
   return *log;
 }
 
+void (*on_free)() = nullptr;
+
 bool holds_gil() {
   static auto* const check = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "PyGILState_Check"));
   return check != nullptr && check() != 0;
@@ -152,6 +154,7 @@ ENTRY cuMemHostAlloc(void** address, size_t bytes) { return cuMemAlloc_v2(addres
 
 ENTRY cuMemFree_v2(void* address) {
   std::free(address);
+  if (on_free != nullptr) on_free();
   return called(__func__);
 }
 ENTRY cuMemFreeHost(void* address) { return cuMemFree_v2(address); }
@@ -211,3 +214,6 @@ EXPORTED int idle_gpu_calls_under_gil() {
   const std::lock_guard lock(calls().mutex);
   return calls().under_gil;
 }
+
+/// Calls `visit` inside each later release of memory, or nothing if it is null.
+EXPORTED void idle_gpu_on_free(void (*visit)()) { on_free = visit; }

@@ -1,6 +1,7 @@
 """What runs ask of the idle GPU's driver. test_streams.py runs each function in a process."""
 
 import ctypes as c
+import faulthandler
 import sys
 import tempfile
 
@@ -117,6 +118,7 @@ def a_python_kernel_is_ordered_with_the_streams_that_it_uses():
     )
     np.testing.assert_array_equal(engine.run({"x": X}, stream=STREAM)["y"], X)
     ordering = [(name, stream) for name, stream, _ in calls() if stream]
+    assert DRIVER.idle_gpu_calls_under_gil() == 0
     assert ordering[:7] == [
         ("cuEventRecord", STREAM),
         ("cuStreamWaitEvent", OTHER),
@@ -137,6 +139,33 @@ def an_engine_calls_the_driver_without_the_gil_from_build_to_end():
         conrod.load(f"{folder}/e", "cuda").run({"x": X})
     assert [name for name, _, _ in calls()].count("cuModuleUnload") > 0
     assert DRIVER.idle_gpu_calls_under_gil() == 0
+
+
+def outputs_on_the_card(engine, count):
+    native = [conrod._native.from_array(X, "float32")]
+    return [engine._engine.run(native, None, True, [])[0] for _ in range(count)]
+
+
+def an_output_is_handed_over_without_the_gil():
+    engine = conrod.build(CHAIN, "cuda")
+    (output,) = outputs_on_the_card(engine, 1)
+    calls()
+    output.hand_over(OTHER)
+    assert on(OTHER, calls()) == ["cuStreamWaitEvent"]
+    assert DRIVER.idle_gpu_calls_under_gil() == 0
+
+
+def an_output_can_be_dropped_while_its_engine_frees_memory():
+    """Freeing waits for the whole card, so nothing that a tensor needs is locked meanwhile."""
+    engine = conrod.build(CHAIN, "cuda")
+    outputs = outputs_on_the_card(engine, 8)
+    del outputs[4:]  # these become spare blocks
+    faulthandler.dump_traceback_later(60, exit=True)
+    drop_one = c.CFUNCTYPE(None)(lambda: outputs and outputs.pop())
+    DRIVER.idle_gpu_on_free(drop_one)
+    del engine
+    DRIVER.idle_gpu_on_free(None)
+    assert outputs == []
 
 
 def two_named_nodes():

@@ -29,6 +29,8 @@ def _idle_gpu(no_gpu):
         "a_librarys_kernel_gets_the_stream_and_device_memory",
         "a_python_kernel_is_ordered_with_the_streams_that_it_uses",
         "an_engine_calls_the_driver_without_the_gil_from_build_to_end",
+        "an_output_is_handed_over_without_the_gil",
+        "an_output_can_be_dropped_while_its_engine_frees_memory",
     ],
 )
 def test_on_the_idle_gpu(case, tmp_path):
