@@ -26,6 +26,8 @@ class Contest:
     more: list[str] = field(default_factory=list)
     # The time of its arithmetic at the peak rate, for a last column with the share that is reached.
     peak_ms: float | None = None
+    # The least time that it could take, for two last columns: itself, and its multiple.
+    floor_ms: float | None = None
 
     def run(self) -> dict[str, float]:
         """Each engine's median. They take turns, so that a drifting clock touches all alike."""
@@ -50,6 +52,10 @@ def report(label: str, contest: Contest, peers: list[str]) -> float | None:
     speedup = min(times.values()) / own if times else None
     cells = [f"{times[peer]:.3f}" if peer in times else "refused" for peer in peers]
     ratio = f"{speedup:.2f}" if speedup else "-"
-    more = [*contest.more, f"{contest.peak_ms / own:.0%}"] if contest.peak_ms else contest.more
+    more = list(contest.more)
+    if contest.peak_ms:
+        more.append(f"{contest.peak_ms / own:.0%}")
+    if contest.floor_ms:
+        more += [f"{contest.floor_ms:.3f}", f"{own / contest.floor_ms:.1f}"]
     print_row([label, *cells, f"{own:.3f}", ratio, f"{contest.build_seconds:.1f}", *more])
     return speedup

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import os
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
+from unittest import mock
 
+import onnx
 import torch
 from torch import Tensor, nn
 
@@ -15,7 +20,7 @@ from benchmarks.check import check
 from benchmarks.contest import Contest, Settings, Timer
 
 PEERS = ("torch.compile",)
-COLUMNS = ("warm build s", "floor ms", "kernels", "arena MB", "alive MB")
+COLUMNS = ("warm build s", "kernels", "arena MB", "alive MB", "floor ms", "times the floor")
 PRECISION = "fp16"
 CASES = (
     "resnet18_cifar:1 resnet50:1 resnet50:32 mobilenet_v2:1 mobilenet_v2:32 efficientnet_b0:1 "
@@ -84,6 +89,16 @@ def compiled_torch(
     return lambda: (graph.replay(), alive)
 
 
+@contextmanager
+def empty_cache() -> Iterator[None]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, CONROD_CACHE_DIR=folder),
+    ):
+        yield
+
+
+@empty_cache()
 def prepare(name: str, batch: int, settings: Settings) -> Contest:
     model = zoo.path(name, "cuda")
     feed = zoo.feed(name, batch)
@@ -114,12 +129,11 @@ def prepare(name: str, batch: int, settings: Settings) -> Contest:
     if settings.with_peers:
         timers["torch.compile"] = timer(compiled_torch(name, list(inputs.values()), stream), stream)
     steps = floor.profile(engine, "--device=cuda", "--no-retune")
-    least_bytes = floor.weight_bytes(model) + sum(value.nbytes for value in feed.values())
-    least_ms = floor.milliseconds(sum(step["operations"] for step in steps), least_bytes)
+    floor_ms = floor.milliseconds(onnx.load(model), feed, steps)
     megabytes = [max(step[key] for step in steps) / 1e6 for key in ("arena_bytes", "live_bytes")]
     kernels = sum(step["tactic"] != "in the next kernel" for step in steps)
-    more = [f"{warm_seconds:.1f}", f"{least_ms:.3f}", str(kernels)]
-    return Contest(timers, build_seconds, more + [f"{amount:.1f}" for amount in megabytes])
+    more = [f"{warm_seconds:.1f}", str(kernels), *(f"{amount:.1f}" for amount in megabytes)]
+    return Contest(timers, build_seconds, more, floor_ms=floor_ms)
 
 
 def describe(settings: Settings) -> str:

@@ -19,8 +19,8 @@ import onnx
 import torch
 
 import conrod
-from benchmarks import contest, cpu, detectors, zoo
-from benchmarks.cuda import timer
+from benchmarks import contest, cpu, detectors, floor, zoo
+from benchmarks.cuda import empty_cache, timer
 
 
 def feed_for(model: onnx.ModelProto) -> zoo.Feed:
@@ -31,22 +31,24 @@ def feed_for(model: onnx.ModelProto) -> zoo.Feed:
     return {port.name: picture.astype(onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type))}
 
 
+def judge(name: str, feed: zoo.Feed, engine: conrod.Engine) -> None:
+    if not engine.verify(feed):
+        sys.exit(f"{name}: the engine's detections differ from the model's")
+
+
 def report_on_cpu(name: str, model: onnx.ModelProto, threads: int) -> None:
     feed = feed_for(model)
-
-    def judge(engine: conrod.Engine) -> None:
-        if not engine.verify(feed):
-            sys.exit(f"{name}: the engine's detections differ from the model's")
-
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
         onnx.save(model, file.name)
         settings = contest.Settings(cpu.PRECISION, threads, with_peers=True)
-        prepared = cpu.contest_for(Path(file.name), feed, settings, judge)
+        prepared = cpu.contest_for(Path(file.name), feed, settings, partial(judge, name, feed))
     contest.report(name, prepared, list(cpu.PEERS))
 
 
+@empty_cache()
 def report_on_gpu(name: str, model: onnx.ModelProto) -> None:
-    ((port, picture),) = feed_for(model).items()
+    feed = feed_for(model)
+    ((port, picture),) = feed.items()
     start = time.perf_counter()
     engine = conrod.build(model, "cuda", "fp16", {port: picture.shape})
     seconds = time.perf_counter() - start
@@ -54,9 +56,13 @@ def report_on_gpu(name: str, model: onnx.ModelProto) -> None:
     torch.cuda.synchronize()
     measure = timer(partial(engine.run, inputs, stream=stream.cuda_stream), stream)
     milliseconds = statistics.median(measure() for _ in range(5))
-    verdict = "yes" if engine.verify({port: picture}) else "NO"
+    judge(name, feed, engine)
+    floor_ms = floor.milliseconds(
+        model, feed, floor.profile(engine, "--device=cuda", "--no-retune")
+    )
     given = f"{picture.dtype} {picture.shape[1]}x{picture.shape[2]}"
-    print(f"| {name} | {given} | {milliseconds:.3f} | {seconds:.1f} | {verdict} |", flush=True)
+    times = [f"{milliseconds:.3f}", f"{floor_ms:.3f}", f"{milliseconds / floor_ms:.0f}"]
+    contest.print_row([name, given, *times, f"{seconds:.1f}"])
 
 
 def main() -> None:
@@ -68,7 +74,8 @@ def main() -> None:
     models = {"ssd": detectors.ssd()}
     if options.device == "cuda":
         models["ssd with BatchedNMSDynamic_TRT"] = detectors.ssd_batched_nms()
-        print("| model | picture | ms | build s | right |\n|---|---|---|---|---|")
+        contest.print_row(["model", "picture", "ms", "floor ms", "times the floor", "build s"])
+        contest.print_row(["---"] * 6)
     else:
         contest.print_header(list(cpu.PEERS), cpu.COLUMNS)
     for name, model in (models | {file.stem: onnx.load(file) for file in options.files}).items():

@@ -17,6 +17,7 @@ import onnx
 import torch
 
 import conrod
+from benchmarks.zoo import Feed
 
 
 def profile(engine: conrod.Engine, *options: str) -> list[dict[str, Any]]:
@@ -38,9 +39,9 @@ def profile(engine: conrod.Engine, *options: str) -> list[dict[str, Any]]:
     return steps
 
 
-def weight_bytes(model: Path) -> int:
+def weight_bytes(model: onnx.ModelProto) -> int:
     """In fp16, and without the tables of which a run reads only some rows."""
-    graph = onnx.load(model).graph
+    graph = model.graph
     tables = {node.input[0] for node in graph.node if node.op_type == "Gather"}
     return sum(2 * math.prod(each.dims) for each in graph.initializer if each.name not in tables)
 
@@ -69,6 +70,8 @@ def ceilings() -> tuple[float, float]:
     )
 
 
-def milliseconds(operations: float, moved_bytes: float) -> float:
+def milliseconds(model: onnx.ModelProto, feed: Feed, steps: list[dict[str, Any]]) -> float:
+    operations: float = sum(step["operations"] for step in steps)
+    moved_bytes = weight_bytes(model) + sum(value.nbytes for value in feed.values())
     most_operations, most_bytes = ceilings()
     return max(operations / most_operations, moved_bytes / most_bytes)

@@ -22,7 +22,10 @@ from benchmarks import networks, zoo
 from benchmarks.check import check
 from benchmarks.cuda import timer
 
-PAIRS = "resnet50:1 resnet50:8 mobilenet_v2:1 mobilenet_v2:8 vit_b16:1 vit_b16:8 text:128"
+PAIRS = (
+    "resnet50:1 resnet50:8 mobilenet_v2:1 mobilenet_v2:8 efficientnet_b0:1 efficientnet_b0:8 "
+    "vit_b16:1 vit_b16:8 i3d:1 text:128"
+)
 
 
 def text_feed(length: int) -> zoo.Feed:
