@@ -49,7 +49,7 @@ def _same_package_in_children():
 @pytest.fixture(scope="session")
 def gpu():
     if obstacle := gpu_obstacle():
-        pytest.skip(obstacle)
+        (pytest.fail if os.environ.get("CONROD_REQUIRE_GPU") else pytest.skip)(obstacle)
     return "cuda"
 
 
