@@ -125,11 +125,11 @@ std::shared_ptr<Engine> build(const nb::bytes& source, bool is_path,
         tools::with_preprocessing(model_from(content, is_path), preprocess));
   });
   guidance.samples = samples_from(samples, imported.signature, shapes);
-  return dropped_without_gil(result_without_gil([&] {
+  return made_and_dropped_without_gil([&] {
     Engine engine = tools::build_engine(std::move(imported), choices, placement, guidance);
     if (const std::string account = tools::account_of(engine); !account.empty()) note(account);
     return engine;
-  }));
+  });
 }
 
 Pins pins_of(const Engine& engine) {
@@ -148,9 +148,9 @@ Ranges ranges_of(const Engine& engine) {
 std::shared_ptr<Engine> load(const nb::bytes& path, const std::string& device,
                              std::optional<int> threads, bool retune, bool cached_kernels) {
   const std::string name(view_of(path));
-  return dropped_without_gil(result_without_gil([&] {
+  return made_and_dropped_without_gil([&] {
     return Engine::load(name, {device, threads}, {retune, cached_kernels});
-  }));
+  });
 }
 
 void save(const Engine& engine, const nb::bytes& path) {

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <type_traits>
 
 #include "gil.h"
 #include "onnx/model.h"
@@ -46,10 +47,11 @@ auto result_without_gil(Work work) {
   return std::move(*result);
 }
 
-/// For an object that waits for a GPU as it ends, so that other threads run meanwhile.
-template <class T>
-std::shared_ptr<T> dropped_without_gil(T value) {
-  return {new T(std::move(value)), [](const T* owned) { without_gil([&] { delete owned; }); }};
+/// For an object that waits for a GPU as it begins and ends, so that other threads run meanwhile.
+template <class Make, class T = std::invoke_result_t<Make>>
+std::shared_ptr<T> made_and_dropped_without_gil(Make make) {
+  return {new T(result_without_gil(make)),
+          [](const T* owned) { without_gil([&] { delete owned; }); }};
 }
 
 }  // namespace conrod::python

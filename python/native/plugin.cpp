@@ -74,11 +74,19 @@ void load_library(const nb::bytes& path) {
   without_gil([&] { engine::load_plugin(name); });
 }
 
+Tensor copy_on(ir::DeviceQueue& queue, const Tensor& tensor) {
+  return result_without_gil([&] { return queue.copy(tensor); });
+}
+
+void order_on(ir::DeviceQueue& queue, uintptr_t first, uintptr_t then) {
+  without_gil([&] { queue.order(first, then); });
+}
+
 void define_plugin(nb::module_& module) {
   nb::class_<ir::DeviceQueue>(module, "Queue")
       .def_prop_ro("stream", &ir::DeviceQueue::stream)
-      .def("copy", &ir::DeviceQueue::copy, nb::call_guard<nb::gil_scoped_release>())
-      .def("order", &ir::DeviceQueue::order, nb::call_guard<nb::gil_scoped_release>());
+      .def("copy", copy_on)
+      .def("order", order_on);
   module.def("define", define_operator, "name"_a, "signature"_a, "bind"_a, "on_device"_a);
   module.def("load", load_library);
 }

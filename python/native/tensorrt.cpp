@@ -110,12 +110,12 @@ std::shared_ptr<Engine> build_engine(const Network& network, const std::vector<T
                                      const std::vector<Terminal>& outputs, Config config,
                                      TimingCache& cache) {
   config.timings = cache.entries;
-  Engine engine = result_without_gil([&] {
+  std::shared_ptr<Engine> engine = made_and_dropped_without_gil([&] {
     config.device = callers_device();
     return build(bound(engine::import_model(*network.model), {inputs, outputs}), std::move(config));
   });
-  cache.entries.merge(engine.backend().cache().kept());
-  return dropped_without_gil(std::move(engine));
+  cache.entries.merge(engine->backend().cache().kept());
+  return engine;
 }
 
 /// A cache file's content, or none if no layer gains from int8. `next` must raise nothing.
@@ -182,8 +182,8 @@ void define_building(nb::module_& module) {
   });
   module.def("load", [](const nb::bytes& content) {
     const Bytes bytes(view_of(content), nullptr);
-    return dropped_without_gil(result_without_gil(
-        [&] { return tools::tensorrt::load(bytes, "the given engine", callers_device()); }));
+    return made_and_dropped_without_gil(
+        [&] { return tools::tensorrt::load(bytes, "the given engine", callers_device()); });
   });
 }
 
