@@ -5,6 +5,10 @@ set -euo pipefail
 python=$1
 shift
 
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+export CONROD_CACHE_DIR=$work/cache
+
 # Skipped tests would leave the sanitizer nothing to find.
 export CONROD_REQUIRE_GPU=1
 "$python" -c 'import conrod; conrod.build("examples/digits/digits.onnx", "cuda")'
@@ -16,15 +20,31 @@ packages=$("$python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))'
 # A host backtrace takes Python's GIL inside the driver, at every launch.
 sanitizer=("$packages/nvidia/cu13/compute-sanitizer/compute-sanitizer" --kernel-name kne=run
            --show-backtrace device --error-exitcode 1)
-tests=("$python" -m pytest -m gpu -o faulthandler_timeout=1800 -o faulthandler_exit_on_timeout=true "$@")
+# Without exact memory and padding, an overrun lands in a neighbour and counts as valid.
+# Some tests provoke errors of the driver, such as running out of memory.
+memcheck=(env CONROD_EXACT_MEMORY=1 "${sanitizer[@]}" --tool memcheck --padding 4096
+          --check-tensor-ops yes --report-api-errors no)
+# It loses track of launches that many threads make at once. The races it seeks lie within one.
+racecheck=("${sanitizer[@]}" --tool racecheck --force-blocking-launches)
+
+must_report() {
+  local fault=$1
+  shift
+  if "$@" > "$work/report" 2>&1 || ! grep -q "$fault" "$work/report"; then
+    cat "$work/report"
+    echo "error: the sanitizer missed a planted fault, so its silence would prove nothing" >&2
+    exit 1
+  fi
+}
+# The first would stay inside a rounded-up block, and the second end where the next block begins.
+for length in 255 256; do
+  must_report 'Invalid __global__ read' "${memcheck[@]}" "$python" tests/python/planted_overrun.py $length
+done
+nvcc -arch=native tests/c/planted_race.cu -o "$work/race"
+must_report 'Race reported' "${racecheck[@]}" "$work/race"
 
 # Tuning is slow under a sanitizer, so a plain run fills the cache first.
-CONROD_CACHE_DIR=$(mktemp -d)
-export CONROD_CACHE_DIR
-trap 'rm -rf "$CONROD_CACHE_DIR"' EXIT
+tests=("$python" -m pytest -m gpu -o faulthandler_timeout=1800 -o faulthandler_exit_on_timeout=true "$@")
 "${tests[@]}"
-
-# Some tests provoke errors of the driver, such as running out of memory.
-"${sanitizer[@]}" --tool memcheck --report-api-errors no "${tests[@]}"
-# It loses track of launches that many threads make at once. The races it seeks lie within one.
-"${sanitizer[@]}" --tool racecheck --force-blocking-launches "${tests[@]}"
+"${memcheck[@]}" "${tests[@]}"
+"${racecheck[@]}" "${tests[@]}"

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "base/unavailable.h"
 
@@ -19,12 +20,18 @@ Stream normalised(Stream stream) {
 
 /// Sixteen sizes to each doubling, so that shapes that vary still meet spare blocks.
 int64_t size_class(int64_t bytes) {
+  if (memory_is_exact()) return bytes;
   constexpr int64_t kSmallest = 512;
   const auto step = std::max(kSmallest, static_cast<int64_t>(std::bit_floor<uint64_t>(bytes) / 16));
   return std::max(kSmallest, checked_add(bytes, step - 1) / step * step);
 }
 
 }  // namespace
+
+bool memory_is_exact() {
+  static const bool asked = environment("CONROD_EXACT_MEMORY").has_value();
+  return asked;
+}
 
 std::shared_ptr<void> Memory::allocate(int64_t bytes) {
   const Current current(gpu_);

@@ -12,6 +12,9 @@
 
 namespace conrod::cuda {
 
+/// CONROD_EXACT_MEMORY is set: no block is larger than its tensor.
+bool memory_is_exact();
+
 /// One engine's device memory, straight from the driver. Thread-safe.
 class Memory : public std::enable_shared_from_this<Memory> {
  public:

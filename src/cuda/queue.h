@@ -49,6 +49,7 @@ class Queue final : public plan::Queue, private Sink {
   void finish(Data alive) override;
   void wait() override;
   Tensor allocate(DType dtype, const Shape& shape) override;
+  bool wants_exact_memory() const override { return memory_is_exact(); }
   void copy(const Tensor& from, const Tensor& to) override;
   void issue(const plan::Call& call) override;
   std::unique_ptr<plan::Recording> record(std::span<const plan::Call> calls) override;

@@ -97,6 +97,8 @@ class Queue {
 
   /// Uninitialised memory on the device.
   virtual Tensor allocate(DType dtype, const Shape& shape) = 0;
+  /// Whether each tensor of a run must be an allocation of its own, for a checker to see its ends.
+  virtual bool wants_exact_memory() const { return false; }
   /// Between any two of host and device. A copy to the host is complete when this returns.
   virtual void copy(const Tensor& from, const Tensor& to) = 0;
 

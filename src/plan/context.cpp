@@ -42,6 +42,12 @@ class Context::Instance {
       }
       tenants.push_back({launches_.back()->workspace_bytes(), {number}});
     }
+    if (queue.wants_exact_memory()) {
+      for (const Tenant& tenant : tenants) {
+        const bool is_used = tenant.bytes > 0 && !tenant.writers.empty();
+        exact_.push_back(is_used ? queue.allocate(DType::UInt8, {tenant.bytes}) : Tensor());
+      }
+    }
     layout_ = lay_out_arena(tenants, static_cast<int>(steps_.size()), side_by_side);
     live_bytes_ = live_bytes(tenants, static_cast<int>(steps_.size()));
   }
@@ -51,7 +57,7 @@ class Context::Instance {
         binding_, [&](const auto& symbol) { return binding.at(symbol.first) == symbol.second; });
   }
 
-  int64_t arena_bytes() const { return layout_.bytes; }
+  int64_t arena_bytes() const { return exact_.empty() ? layout_.bytes : 0; }
 
   /// Drops all that holds the arena's address.
   void vacate() {
@@ -128,6 +134,10 @@ class Context::Instance {
     }
   }
 
+  char* home_of(size_t tenant, char* arena) const {
+    return exact_.empty() ? arena + layout_.offsets[tenant] : exact_[tenant].data<char>();
+  }
+
   void make_calls(char* arena) {
     calls_.resize(steps_.size());
     for (size_t number = 0; number < steps_.size(); ++number) {
@@ -139,7 +149,7 @@ class Context::Instance {
       Call& call = calls_[number];
       call = {launches_[number].get(),
               {std::vector<void*>(inputs), std::vector<void*>(last.outputs.size()),
-               arena + layout_.offsets[schedule_.buffers.size() + number], backwards_[number]},
+               home_of(schedule_.buffers.size() + number, arena), backwards_[number]},
               false,
               layout_.after[number],
               &last.group.origins};
@@ -164,7 +174,7 @@ class Context::Instance {
     const int64_t offset =
         is_empty ? 0 : location.offset.evaluate(binding_) * size_of(buffer.dtype);
     if (buffer.kind == Buffer::Kind::Arena) {
-      argument = arena + layout_.offsets[location.buffer] + offset;
+      argument = home_of(location.buffer, arena) + offset;
     } else if (buffer.kind == Buffer::Kind::Constant) {
       argument = buffer.value.data<char>() + offset;
     } else {
@@ -179,6 +189,8 @@ class Context::Instance {
   std::vector<std::unique_ptr<Launch>> launches_;
   std::vector<bool> backwards_;
   ArenaLayout layout_;
+  /// In the arena's place, if the queue wants exact memory: one for each tenant.
+  std::vector<Tensor> exact_;
   std::vector<int64_t> live_bytes_;
   std::vector<Call> calls_;
   std::vector<Port> ports_;

@@ -48,6 +48,7 @@ Log& calls() {
   return *log;
 }
 
+void (*on_allocate)(size_t bytes) = nullptr;
 void (*on_free)() = nullptr;
 
 bool holds_gil() {
@@ -143,6 +144,7 @@ ENTRY cuDeviceGetAttribute(int* value, int which) {
 }
 
 ENTRY cuMemAlloc_v2(void** address, size_t bytes) {
+  if (on_allocate != nullptr) on_allocate(bytes);
   *address = bytes <= memory_bytes() ? std::calloc(bytes, 1) : nullptr;
   return *address != nullptr ? called(__func__) : 2;
 }
@@ -214,6 +216,9 @@ EXPORTED int idle_gpu_calls_under_gil() {
   const std::lock_guard lock(calls().mutex);
   return calls().under_gil;
 }
+
+/// Calls `visit` inside each later allocation, or nothing if it is null.
+EXPORTED void idle_gpu_on_allocate(void (*visit)(size_t bytes)) { on_allocate = visit; }
 
 /// Calls `visit` inside each later release of memory, or nothing if it is null.
 EXPORTED void idle_gpu_on_free(void (*visit)()) { on_free = visit; }

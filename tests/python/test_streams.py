@@ -38,6 +38,17 @@ def test_on_the_idle_gpu(case, tmp_path):
 
 
 @pytest.mark.usefixtures("_idle_gpu")
+def test_exact_memory_gives_each_tensor_an_allocation_of_its_size():
+    def allocations(exact):
+        done = on_idle_gpu(SCRIPT, "print_the_allocations_of_a_run", CONROD_EXACT_MEMORY=exact)
+        return list(map(int, done.stdout.split()))
+
+    exact, pooled = allocations("1"), allocations("")
+    assert (exact.count(4 * 11), exact.count(4 * 3), exact.count(512)) == (2, 1, 0)
+    assert (pooled.count(4 * 11), pooled.count(4 * 3)) == (0, 0)
+
+
+@pytest.mark.usefixtures("_idle_gpu")
 def test_a_profiler_sees_the_nodes_names(tmp_path):
     headers = Path(tool("nvcc")).resolve().parents[1] / "include"
     profiler = compile_plugin(SOURCES / "profiler.c", tmp_path, "-isystem", headers)
