@@ -1,5 +1,6 @@
 #include "gil.h"
 
+#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 
 #include <chrono>
@@ -21,12 +22,7 @@ namespace {
 namespace nb = nanobind;
 
 void take_gil(PyThreadState* thread) {
-  try {
-    PyEval_RestoreThread(thread);
-  } catch (...) {
-    // An exiting interpreter ends its daemon threads by unwinding them, which would abort here.
-    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
-  }
+  sleeping_at_exit([&] { PyEval_RestoreThread(thread); });
 }
 
 void log(const char* level, const std::string& message) {
@@ -107,6 +103,20 @@ Dropped& dropped() {
 }
 
 }  // namespace
+
+void sleeping_at_exit(FunctionRef<void()> work) {
+  try {
+    work();
+  } catch (const abi::__forced_unwind&) {
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
+
+HeldGil::HeldGil() {
+  sleeping_at_exit([&] { state_ = PyGILState_Ensure(); });
+}
+
+HeldGil::~HeldGil() { PyGILState_Release(state_); }
 
 void without_gil(FunctionRef<void()> work) {
   without_gil(work, [] {});

@@ -1,6 +1,8 @@
 // Working without the interpreter's lock.
 #pragma once
 
+#include <Python.h>
+
 #include <memory>
 
 #include "base/function_ref.h"
@@ -12,6 +14,22 @@ namespace conrod::python {
 void without_gil(FunctionRef<void()> work);
 /// Also calls `watch`, with the GIL, about ten times a second.
 void without_gil(FunctionRef<void()> work, FunctionRef<void()> watch);
+
+/// An exiting interpreter ends a daemon thread by unwinding it when it next takes the GIL, which
+/// would abort in the engine's frames. If `work` meets that, the thread sleeps for good instead.
+void sleeping_at_exit(FunctionRef<void()> work);
+
+/// Holds the GIL for a call back from the engine, on any thread.
+class HeldGil {
+ public:
+  HeldGil();
+  HeldGil(const HeldGil&) = delete;
+  HeldGil& operator=(const HeldGil&) = delete;
+  ~HeldGil();
+
+ private:
+  PyGILState_STATE state_ = PyGILState_UNLOCKED;
+};
 
 /// The exception that is being handled will come out of this thread's `without_gil`, in place of
 /// whatever its work ends with.

@@ -40,6 +40,14 @@ inline nb::object decode(std::string_view text, const char* errors = "surrogatee
 /// The model that `_arguments.model` describes. It needs no GIL.
 onnx::Model model_from(std::string_view source, bool is_path);
 
+/// Calls a user's function from inside the engine.
+template <class... Arguments>
+nb::object call_back(nb::handle function, Arguments&&... arguments) {
+  nb::object result;
+  sleeping_at_exit([&] { result = function(std::forward<Arguments>(arguments)...); });
+  return result;
+}
+
 template <class Work>
 auto result_without_gil(Work work) {
   std::optional<decltype(work())> result;

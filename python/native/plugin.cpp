@@ -30,7 +30,7 @@ class Held {
 /// The engine works without the GIL, and knows only its own errors.
 template <class Work>
 auto in_python(Work work) {
-  const nb::gil_scoped_acquire gil;
+  const HeldGil gil;
   try {
     return work();
   } catch (const nb::python_error& error) {
@@ -48,14 +48,14 @@ lower::KernelMaker maker_of(const nb::object& bind) {
       for (const auto& [name, attribute] : attributes) {
         given[decode(name)] = nb::make_tuple(attribute.value, attribute.is_tensor);
       }
-      return Held(bind.get()(given));
+      return Held(call_back(bind.get(), given));
     });
     return [kernel](const Invocation& invocation) {
       return in_python([&] {
         // A long loop must not pile up the arrays of its earlier trips.
         if (invocation.queue == nullptr) release_dropped();
         const nb::object queue = nb::cast(invocation.queue, nb::rv_policy::reference);
-        return nb::cast<Sequence>(kernel.get()(Sequence(invocation.inputs), queue));
+        return nb::cast<Sequence>(call_back(kernel.get(), Sequence(invocation.inputs), queue));
       });
     };
   };

@@ -8,6 +8,7 @@ import textwrap
 import pytest
 
 import small_models as models
+from toolchain import custom
 
 
 def python(script, *arguments):
@@ -67,3 +68,24 @@ def test_the_interpreter_ends_while_a_daemon_thread_runs(endless):
         print("done")
     """
     assert python(script, endless) == "done\n"
+
+
+@pytest.mark.parametrize("pause", ["None", "time.sleep(0.001)"])
+def test_the_interpreter_ends_while_daemon_threads_are_in_and_out_of_a_plugin(pause, tmp_path):
+    model = custom("(float[2] x) => (float[2] y) { y = test.Same(x) }")
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    script = f"""
+        @conrod.operator("test::Same", "T[...] -> T[...]")
+        def same(x):
+            {pause}
+            return x
+        engine = conrod.build(sys.argv[1], "cpu")
+        def serve():
+            while True:
+                engine.run({{"x": [1, 2]}})
+        for _ in range(3):
+            threading.Thread(target=serve, daemon=True).start()
+        time.sleep(0.1)
+        print("done")
+    """
+    assert python(script, tmp_path / "model.onnx") == "done\n"
