@@ -9,6 +9,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export CONROD_CACHE_DIR=$work/cache
 
+nvcc -arch=native tests/c/planted_race.cu -o "$work/race"
+
 # Skipped tests would leave the sanitizer nothing to find.
 export CONROD_REQUIRE_GPU=1
 "$python" -c 'import conrod; conrod.build("examples/digits/digits.onnx", "cuda")'
@@ -24,7 +26,7 @@ sanitizer=("$packages/nvidia/cu13/compute-sanitizer/compute-sanitizer" --kernel-
 # Some tests provoke errors of the driver, such as running out of memory.
 memcheck=(env CONROD_EXACT_MEMORY=1 "${sanitizer[@]}" --tool memcheck --padding 4096
           --check-tensor-ops yes --report-api-errors no)
-# It loses track of launches that many threads make at once. The races it seeks lie within one.
+# racecheck loses track of launches that many threads make at once. The races it seeks lie within one.
 racecheck=("${sanitizer[@]}" --tool racecheck --force-blocking-launches)
 
 must_report() {
@@ -32,15 +34,14 @@ must_report() {
   shift
   if "$@" > "$work/report" 2>&1 || ! grep -q "$fault" "$work/report"; then
     cat "$work/report"
-    echo "error: the sanitizer missed a planted fault, so its silence would prove nothing" >&2
+    echo "error: a planted fault was not reported as '$fault', so a clean run would prove nothing" >&2
     exit 1
   fi
 }
-# The first would stay inside a rounded-up block, and the second end where the next block begins.
+# Past 255 floats lies the slack of a rounded-up block, and past 256 the next block.
 for length in 255 256; do
   must_report 'Invalid __global__ read' "${memcheck[@]}" "$python" tests/python/planted_overrun.py $length
 done
-nvcc -arch=native tests/c/planted_race.cu -o "$work/race"
 must_report 'Race reported' "${racecheck[@]}" "$work/race"
 
 # Tuning is slow under a sanitizer, so a plain run fills the cache first.

@@ -55,8 +55,10 @@ class Alternatives final : public plan::Kernel {
 class Chain::Bound final : public plan::Launch {
  public:
   Bound(const Chain& chain, const ir::Binding& binding, plan::Queue& queue) : chain_(chain) {
-    for (const ir::Dim& bytes : chain.scratch_bytes_) {
-      offsets_.push_back(offsets_.back() + round_up(bytes.evaluate(binding), kScratchAlignment));
+    for (const ir::Dim& formula : chain.scratch_bytes_) {
+      const int64_t bytes = formula.evaluate(binding);
+      offsets_.push_back(offsets_.back() + round_up(bytes, kScratchAlignment));
+      if (queue.wants_exact_memory()) exact_.push_back(queue.allocate(DType::UInt8, {bytes}));
     }
     for (const Stage& stage : chain.stages_) {
       launches_.push_back(stage.kernel->bind(binding, queue));
@@ -72,7 +74,8 @@ class Chain::Bound final : public plan::Launch {
       switch (place.first) {
         case From::Input: return arguments.inputs[place.second];
         case From::Output: return arguments.outputs[place.second];
-        case From::Scratch: return workspace + offsets_[place.second];
+        case From::Scratch:
+          return exact_.empty() ? workspace + offsets_[place.second] : exact_[place.second].data();
         case From::Held: return chain_.held_[place.second].data();
         default: return nullptr;
       }
@@ -92,6 +95,8 @@ class Chain::Bound final : public plan::Launch {
   std::vector<std::unique_ptr<plan::Launch>> launches_;
   std::vector<int64_t> offsets_ = {0};
   int64_t inner_bytes_ = 0;
+  /// In the workspace's place, if the queue wants exact memory: one for each scratch tensor.
+  std::vector<Tensor> exact_;
 };
 
 Chain::Chain(Toolbox& toolbox, const plan::Group& group)

@@ -12,7 +12,7 @@
 
 namespace conrod::cuda {
 
-/// CONROD_EXACT_MEMORY is set: no block is larger than its tensor.
+/// CONROD_EXACT_MEMORY is set: blocks are not rounded up.
 bool memory_is_exact();
 
 /// One engine's device memory, straight from the driver. Thread-safe.

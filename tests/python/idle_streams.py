@@ -168,9 +168,14 @@ def an_output_can_be_dropped_while_its_engine_frees_memory():
     assert outputs == []
 
 
-def print_the_allocations_of_a_run():
-    text = "(float[4] x) => (y) { p = MatMul(x, a) s = Softmax(p) y = MatMul(s, b) }"
-    context = context_of(parse(text, a=floats(4, 11), b=floats(11, 3)))
+def print_allocations():
+    weights = {
+        "a": floats(4, 11),
+        "b": floats(11, 3),
+        "many": np.array([20000]),
+        "k": np.array([7]),
+    }
+    context = context_of(parse(f"(float[4] x) => (y) {{ {sys.argv[2]} }}", **weights))
     show = c.CFUNCTYPE(None, c.c_size_t)(print)
     DRIVER.idle_gpu_on_allocate(show)
     enqueue(context)

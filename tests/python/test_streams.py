@@ -1,6 +1,7 @@
 """Runs inside the caller's stream capture, plugins on the run's stream, and NVTX ranges."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -38,14 +39,21 @@ def test_on_the_idle_gpu(case, tmp_path):
 
 
 @pytest.mark.usefixtures("_idle_gpu")
-def test_exact_memory_gives_each_tensor_an_allocation_of_its_size():
+@pytest.mark.parametrize(
+    ("nodes", "sizes"),
+    [
+        ("p = MatMul(x, a) s = Softmax(p) y = MatMul(s, b)", [4 * 11, 4 * 11, 4 * 3]),
+        # The keys and the places of the best 7 in each of 79 runs are scratch inside one step.
+        ("e = Tile(x, many) y, i = TopK(e, k)", [4 * 7 * 79, 8 * 7 * 79]),
+    ],
+)
+def test_exact_memory_gives_each_tensor_an_allocation_of_its_size(nodes, sizes):
     def allocations(exact):
-        done = on_idle_gpu(SCRIPT, "print_the_allocations_of_a_run", CONROD_EXACT_MEMORY=exact)
-        return list(map(int, done.stdout.split()))
+        done = on_idle_gpu(SCRIPT, "print_allocations", nodes, CONROD_EXACT_MEMORY=exact)
+        return Counter(map(int, done.stdout.split()))
 
-    exact, pooled = allocations("1"), allocations("")
-    assert (exact.count(4 * 11), exact.count(4 * 3), exact.count(512)) == (2, 1, 0)
-    assert (pooled.count(4 * 11), pooled.count(4 * 3)) == (0, 0)
+    assert allocations("1") >= Counter(sizes)
+    assert not allocations("").keys() & sizes
 
 
 @pytest.mark.usefixtures("_idle_gpu")
