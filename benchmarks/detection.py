@@ -1,8 +1,9 @@
 """Times detectors, from a picture to the detections.
 
 On the GPU they run in fp16, from a picture that is on the card, and SSD is also timed after the
-surgery that TensorRT needs. On the CPU they run in fp32, beside ONNX Runtime and OpenVINO. Any
-further files are given a 480x640 picture too, unless they fix its size.
+surgery that TensorRT needs. One that misses fp16's tolerance is built again to meet it, and gets a
+second row. On the CPU they run in fp32, beside ONNX Runtime and OpenVINO. Any further files are
+given a 480x640 picture too, unless they fix its size.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ import torch
 
 import conrod
 from benchmarks import contest, cpu, detectors, floor, zoo
+from benchmarks.check import TOLERANCE
 from benchmarks.cuda import empty_cache, timer
 
 
@@ -46,23 +48,35 @@ def report_on_cpu(name: str, model: onnx.ModelProto, threads: int) -> None:
 
 
 @empty_cache()
-def report_on_gpu(name: str, model: onnx.ModelProto) -> None:
+def time_on_gpu(name: str, model: onnx.ModelProto, tolerance: float | None = None) -> bool:
+    """Prints a row, and says whether the engine was within fp16's tolerance."""
     feed = feed_for(model)
     ((port, picture),) = feed.items()
     start = time.perf_counter()
-    engine = conrod.build(model, "cuda", "fp16", {port: picture.shape})
+    samples = feed if tolerance else None
+    shapes = {port: picture.shape}
+    engine = conrod.build(model, "cuda", "fp16", shapes, samples=samples, tolerance=tolerance)
     seconds = time.perf_counter() - start
     inputs, stream = {port: torch.from_numpy(picture).cuda()}, torch.cuda.Stream()
     torch.cuda.synchronize()
     measure = timer(partial(engine.run, inputs, stream=stream.cuda_stream), stream)
     milliseconds = statistics.median(measure() for _ in range(5))
-    judge(name, feed, engine)
+    verdict = engine.verify(feed, tolerance=TOLERANCE["fp16"])
+    error = max(output.error for output in verdict.outputs.values())
     floor_ms = floor.milliseconds(
         model, feed, floor.profile(engine, "--device=cuda", "--no-retune")
     )
     given = f"{picture.dtype} {picture.shape[1]}x{picture.shape[2]}"
     times = [f"{milliseconds:.3f}", f"{floor_ms:.3f}", f"{milliseconds / floor_ms:.0f}"]
-    contest.print_row([name, given, *times, f"{seconds:.1f}"])
+    judged = f"{error:.4f}" + ("" if verdict else ", too large")
+    contest.print_row([name, given, judged, *times, f"{seconds:.1f}"])
+    return verdict.ok
+
+
+def report_on_gpu(name: str, model: onnx.ModelProto) -> None:
+    tolerance = TOLERANCE["fp16"]
+    if not (time_on_gpu(name, model) or time_on_gpu(f"{name}, to {tolerance}", model, tolerance)):
+        sys.exit(f"{name}: the engine's detections differ from the model's")
 
 
 def main() -> None:
@@ -74,8 +88,9 @@ def main() -> None:
     models = {"ssd": detectors.ssd()}
     if options.device == "cuda":
         models["ssd with BatchedNMSDynamic_TRT"] = detectors.ssd_batched_nms()
-        contest.print_row(["model", "picture", "ms", "floor ms", "times the floor", "build s"])
-        contest.print_row(["---"] * 6)
+        columns = ["model", "picture", "error", "ms", "floor ms", "times the floor", "build s"]
+        contest.print_row(columns)
+        contest.print_row(["---"] * len(columns))
     else:
         contest.print_header(list(cpu.PEERS), cpu.COLUMNS)
     for name, model in (models | {file.stem: onnx.load(file) for file in options.files}).items():
