@@ -151,7 +151,10 @@ void release_dropped() {
     const std::lock_guard lock(dropped().mutex);
     releases.swap(dropped().releases);
   }
-  for (const auto& [held, release] : releases) release(held);
+  // An object's finaliser may let go of the GIL.
+  sleeping_at_exit([&] {
+    for (const auto& [held, release] : releases) release(held);
+  });
 }
 
 }  // namespace conrod::python

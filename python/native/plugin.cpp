@@ -32,7 +32,9 @@ template <class Work>
 auto in_python(Work work) {
   const HeldGil gil;
   try {
-    return work();
+    std::optional<decltype(work())> result;
+    sleeping_at_exit([&] { result.emplace(work()); });
+    return std::move(*result);
   } catch (const nb::python_error& error) {
     if (error.matches(PyExc_Exception)) throw Error(nb::str(error.value()).c_str());
     // Ctrl-C and sys.exit() are no faults of the plugin, and come out as themselves.

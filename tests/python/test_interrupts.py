@@ -70,15 +70,20 @@ def test_the_interpreter_ends_while_a_daemon_thread_runs(endless):
     assert python(script, endless) == "done\n"
 
 
-@pytest.mark.parametrize("pause", ["None", "time.sleep(0.001)"])
-def test_the_interpreter_ends_while_daemon_threads_are_in_and_out_of_a_plugin(pause, tmp_path):
-    model = custom("(float[2] x) => (float[2] y) { y = test.Same(x) }")
+@pytest.mark.parametrize("result", ["x", "time.sleep(0.001) or x", "np.asarray(SlowToDrop(2))"])
+def test_the_interpreter_ends_while_daemon_threads_are_in_and_out_of_a_plugin(result, tmp_path):
+    nodes = "a = test.Same(x) b = test.Same(a) y = test.Same(b)"
+    model = custom(f"(float[2] x) => (float[2] y) {{ {nodes} }}")
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
     script = f"""
+        class SlowToDrop(np.ndarray):
+            def __new__(cls, length):
+                return super().__new__(cls, length, np.float32)
+            def __del__(self, sleep=time.sleep):
+                sleep(0.001)
         @conrod.operator("test::Same", "T[...] -> T[...]")
         def same(x):
-            {pause}
-            return x
+            return {result}
         engine = conrod.build(sys.argv[1], "cpu")
         def serve():
             while True:
