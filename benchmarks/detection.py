@@ -24,6 +24,9 @@ from benchmarks import contest, cpu, detectors, floor, zoo
 from benchmarks.check import TOLERANCE
 from benchmarks.cuda import empty_cache, timer
 
+# A larger error is a fault, which keeping layers in fp32 would only hide.
+MOST_ROUNDING = 3 * TOLERANCE["fp16"]
+
 
 def feed_for(model: onnx.ModelProto) -> zoo.Feed:
     port = model.graph.input[0]
@@ -70,6 +73,8 @@ def time_on_gpu(name: str, model: onnx.ModelProto, tolerance: float | None = Non
     times = [f"{milliseconds:.3f}", f"{floor_ms:.3f}", f"{milliseconds / floor_ms:.0f}"]
     judged = f"{error:.4f}" + ("" if verdict else ", too large")
     contest.print_row([name, given, judged, *times, f"{seconds:.1f}"])
+    if error > MOST_ROUNDING:
+        sys.exit(f"{name}: the engine's detections differ from the model's")
     return verdict.ok
 
 
