@@ -56,8 +56,6 @@ int last_use(const Tenant& tenant) {
 
 bool ends_before(const Tenant& a, const Tenant& b) { return last_use(a) < b.writers.front(); }
 
-bool takes_room(const Tenant& tenant) { return tenant.bytes > 0 && !tenant.writers.empty(); }
-
 int64_t room_for(const Tenant& tenant) {
   return round_up(checked_add(tenant.bytes, kGranule) - kGranule, kGranule);
 }

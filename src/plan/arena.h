@@ -14,6 +14,8 @@ struct Tenant {
   std::vector<int> readers;
 };
 
+inline bool takes_room(const Tenant& tenant) { return tenant.bytes > 0 && !tenant.writers.empty(); }
+
 struct ArenaLayout {
   std::vector<int64_t> offsets;
   int64_t bytes = 0;

@@ -44,8 +44,8 @@ class Context::Instance {
     }
     if (queue.wants_exact_memory()) {
       for (const Tenant& tenant : tenants) {
-        const bool is_used = tenant.bytes > 0 && !tenant.writers.empty();
-        exact_.push_back(is_used ? queue.allocate(DType::UInt8, {tenant.bytes}) : Tensor());
+        exact_.push_back(takes_room(tenant) ? queue.allocate(DType::UInt8, {tenant.bytes})
+                                            : Tensor());
       }
     }
     layout_ = lay_out_arena(tenants, static_cast<int>(steps_.size()), side_by_side);
