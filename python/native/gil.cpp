@@ -112,11 +112,19 @@ void sleeping_at_exit(FunctionRef<void()> work) {
   }
 }
 
-HeldGil::HeldGil() {
-  sleeping_at_exit([&] { state_ = PyGILState_Ensure(); });
+void with_gil(FunctionRef<void()> work) {
+  PyGILState_STATE state = PyGILState_UNLOCKED;
+  try {
+    sleeping_at_exit([&] {
+      state = PyGILState_Ensure();
+      work();
+    });
+  } catch (...) {
+    PyGILState_Release(state);
+    throw;
+  }
+  PyGILState_Release(state);
 }
-
-HeldGil::~HeldGil() { PyGILState_Release(state_); }
 
 void without_gil(FunctionRef<void()> work) {
   without_gil(work, [] {});

@@ -1,8 +1,6 @@
 // Working without the interpreter's lock.
 #pragma once
 
-#include <Python.h>
-
 #include <memory>
 
 #include "base/function_ref.h"
@@ -19,17 +17,8 @@ void without_gil(FunctionRef<void()> work, FunctionRef<void()> watch);
 /// would abort in the engine's frames. If `work` meets that, the thread sleeps for good instead.
 void sleeping_at_exit(FunctionRef<void()> work);
 
-/// Holds the GIL for a call back from the engine, on any thread.
-class HeldGil {
- public:
-  HeldGil();
-  HeldGil(const HeldGil&) = delete;
-  HeldGil& operator=(const HeldGil&) = delete;
-  ~HeldGil();
-
- private:
-  PyGILState_STATE state_ = PyGILState_UNLOCKED;
-};
+/// Does `work` with the GIL, for a call back from the engine on any thread.
+void with_gil(FunctionRef<void()> work);
 
 /// The exception that is being handled will come out of this thread's `without_gil`, in place of
 /// whatever its work ends with.

@@ -30,17 +30,18 @@ class Held {
 /// The engine works without the GIL, and knows only its own errors.
 template <class Work>
 auto in_python(Work work) {
-  const HeldGil gil;
-  try {
-    std::optional<decltype(work())> result;
-    sleeping_at_exit([&] { result.emplace(work()); });
-    return std::move(*result);
-  } catch (const nb::python_error& error) {
-    if (error.matches(PyExc_Exception)) throw Error(nb::str(error.value()).c_str());
-    // Ctrl-C and sys.exit() are no faults of the plugin, and come out as themselves.
-    raise_on_return();
-    fail("its plugin was interrupted");
-  }
+  std::optional<decltype(work())> result;
+  with_gil([&] {
+    try {
+      result.emplace(work());
+    } catch (const nb::python_error& error) {
+      if (error.matches(PyExc_Exception)) throw Error(nb::str(error.value()).c_str());
+      // Ctrl-C and sys.exit() are no faults of the plugin, and come out as themselves.
+      raise_on_return();
+      fail("its plugin was interrupted");
+    }
+  });
+  return std::move(*result);
 }
 
 lower::KernelMaker maker_of(const nb::object& bind) {

@@ -124,8 +124,9 @@ nb::bytes calibrate(const Network& network, const std::vector<Terminal>& inputs,
                     int64_t samples, const nb::callable& next, const std::string& method,
                     const std::string& algorithm) {
   const auto next_batch = [&] {
-    const HeldGil gil;
-    return nb::cast<std::vector<uintptr_t>>(call_back(next));
+    std::vector<uintptr_t> addresses;
+    with_gil([&] { addresses = nb::cast<std::vector<uintptr_t>>(call_back(next)); });
+    return addresses;
   };
   const engine::Ranges ranges = result_without_gil([&] {
     const engine::Imported imported = bound(import_again(*network.model), {inputs, outputs});
