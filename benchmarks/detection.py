@@ -36,8 +36,8 @@ def feed_for(model: onnx.ModelProto) -> zoo.Feed:
     return {port.name: picture.astype(onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type))}
 
 
-def judge(name: str, feed: zoo.Feed, engine: conrod.Engine) -> None:
-    if not engine.verify(feed):
+def require_agreement(name: str, agrees: bool) -> None:
+    if not agrees:
         sys.exit(f"{name}: the engine's detections differ from the model's")
 
 
@@ -46,7 +46,12 @@ def report_on_cpu(name: str, model: onnx.ModelProto, threads: int) -> None:
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
         onnx.save(model, file.name)
         settings = contest.Settings(cpu.PRECISION, threads, with_peers=True)
-        prepared = cpu.contest_for(Path(file.name), feed, settings, partial(judge, name, feed))
+        prepared = cpu.contest_for(
+            Path(file.name),
+            feed,
+            settings,
+            lambda engine: require_agreement(name, engine.verify(feed).ok),
+        )
     contest.report(name, prepared, list(cpu.PEERS))
 
 
@@ -73,15 +78,14 @@ def time_on_gpu(name: str, model: onnx.ModelProto, tolerance: float | None = Non
     times = [f"{milliseconds:.3f}", f"{floor_ms:.3f}", f"{milliseconds / floor_ms:.0f}"]
     judged = f"{error:.4f}" + ("" if verdict else ", too large")
     contest.print_row([name, given, judged, *times, f"{seconds:.1f}"])
-    if error > MOST_ROUNDING:
-        sys.exit(f"{name}: the engine's detections differ from the model's")
+    require_agreement(name, error <= MOST_ROUNDING)
     return verdict.ok
 
 
 def report_on_gpu(name: str, model: onnx.ModelProto) -> None:
     tolerance = TOLERANCE["fp16"]
-    if not (time_on_gpu(name, model) or time_on_gpu(f"{name}, to {tolerance}", model, tolerance)):
-        sys.exit(f"{name}: the engine's detections differ from the model's")
+    if not time_on_gpu(name, model):
+        require_agreement(name, time_on_gpu(f"{name}, to {tolerance}", model, tolerance))
 
 
 def main() -> None:
