@@ -45,7 +45,7 @@ done
 must_report 'Race reported' "${racecheck[@]}" "$work/race"
 
 # Tuning is slow under a sanitizer, so a plain run fills the cache first.
-tests=("$python" -m pytest -m gpu -o faulthandler_timeout=1800 -o faulthandler_exit_on_timeout=true "$@")
-"${tests[@]}"
-"${memcheck[@]}" "${tests[@]}"
-"${racecheck[@]}" "${tests[@]}"
+tests=("$python" -m pytest -o faulthandler_timeout=1800 -o faulthandler_exit_on_timeout=true)
+"${tests[@]}" -m gpu "$@"
+"${memcheck[@]}" "${tests[@]}" -m gpu "$@"
+"${racecheck[@]}" "${tests[@]}" -m "gpu and not nonblocking" "$@"

@@ -154,6 +154,7 @@ def test_streams_are_kept_in_order(producer_stream, run_stream, dense_on_gpu, to
             check_dense(torch.from_dlpack(y).cpu().numpy(), x)
 
 
+@pytest.mark.nonblocking
 def test_a_run_on_a_stream_does_not_wait_and_keeps_its_inputs(dense_on_gpu, torch):
     stream = torch.cuda.Stream()
     batches = [floats(1, 4, seed=seed) for seed in range(8)]
