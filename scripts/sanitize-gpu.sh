@@ -27,7 +27,7 @@ sanitizer=("$packages/nvidia/cu13/compute-sanitizer/compute-sanitizer" --kernel-
 memcheck=(env CONROD_EXACT_MEMORY=1 "${sanitizer[@]}" --tool memcheck --padding 4096
           --check-tensor-ops yes --report-api-errors no)
 # racecheck loses track of launches that many threads make at once. The races it seeks lie within one.
-racecheck=("${sanitizer[@]}" --tool racecheck --force-blocking-launches)
+racecheck=(env CONROD_TAKE_TURNS=1 "${sanitizer[@]}" --tool racecheck --force-blocking-launches)
 
 must_report() {
   local fault=$1

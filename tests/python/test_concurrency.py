@@ -18,6 +18,20 @@ from toolchain import run
 THREADS = 8
 
 
+@pytest.fixture(autouse=True)
+def _take_turns_if_asked(monkeypatch):
+    """racecheck can lose a launch, and then hang, when several threads run at once."""
+    if not os.environ.get("CONROD_TAKE_TURNS"):
+        return
+    turn, run_at_once = threading.Lock(), conrod.Engine.run
+
+    def run_in_turn(*arguments, **options):
+        with turn:
+            return run_at_once(*arguments, **options)
+
+    monkeypatch.setattr(conrod.Engine, "run", run_in_turn)
+
+
 def bits(outputs):
     return [(each.dtype, each.shape, each.tobytes()) for each in outputs.values()]
 
