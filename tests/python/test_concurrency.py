@@ -21,7 +21,7 @@ THREADS = 8
 @pytest.fixture(autouse=True)
 def _take_turns_if_asked(monkeypatch):
     """racecheck can lose a launch, and then hang, when several threads run at once."""
-    if not os.environ.get("CONROD_TAKE_TURNS"):
+    if os.environ.get("CONROD_TAKE_TURNS") != "1":
         return
     turn, run_at_once = threading.Lock(), conrod.Engine.run
 
